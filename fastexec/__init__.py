@@ -1,0 +1,81 @@
+"""A compiled task executor with priorities, replies and cancellation."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from fastexec._core.engine import (
+    CancellationRegistration,
+    CancellationToken,
+    CancellationTokenEx,
+    CancellationTokenSource,
+    CancellationTokenSourceEx,
+    Task,
+    check_synchronize,
+    current_token,
+    synchronize_fileno,
+)
+from fastexec._core.errors import ExecutorShutdown, OperationCancelled, QueueFull
+from fastexec._core.values import (
+    CancelReason,
+    Dispatch,
+    ExecutorStats,
+    Priority,
+    TaskSnapshot,
+    TaskState,
+)
+from fastexec._default import default_executor, run, run_ex
+from fastexec._executor import Executor
+from fastexec._exit import finish_work_at_exit
+from fastexec._waiting import as_completed, wait
+
+__all__ = [
+    "CancelReason",
+    "CancellationRegistration",
+    "CancellationToken",
+    "CancellationTokenEx",
+    "CancellationTokenSource",
+    "CancellationTokenSourceEx",
+    "Dispatch",
+    "Executor",
+    "ExecutorShutdown",
+    "ExecutorStats",
+    "OperationCancelled",
+    "Priority",
+    "ProcessExecutor",
+    "QueueFull",
+    "Task",
+    "TaskSnapshot",
+    "TaskState",
+    "WorkerCrashed",
+    "as_completed",
+    "check_synchronize",
+    "current_token",
+    "default_executor",
+    "run",
+    "run_ex",
+    "synchronize_fileno",
+    "wait",
+]
+
+# Loaded on first use, so that programs on threads do not pay for subprocess and pickle.
+_LAZY = {
+    "ProcessExecutor": "fastexec._process.executor",
+    "WorkerCrashed": "fastexec._process.errors",
+}
+
+if TYPE_CHECKING:
+    from fastexec._process.errors import WorkerCrashed
+    from fastexec._process.executor import ProcessExecutor
+else:
+
+    def __getattr__(name):
+        if name not in _LAZY:
+            raise AttributeError(f"module 'fastexec' has no attribute {name!r}")
+        return getattr(importlib.import_module(_LAZY[name]), name)
+
+    def __dir__():
+        return sorted({*globals(), *_LAZY})
+
+
+finish_work_at_exit()
+del finish_work_at_exit

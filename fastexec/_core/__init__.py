@@ -1,0 +1,1 @@
+"""The compiled scheduler and its value types. It imports nothing else from fastexec."""

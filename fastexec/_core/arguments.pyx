@@ -1,0 +1,84 @@
+# Checking what callers pass, and turning it into C values.
+
+cdef tuple PRIORITIES = tuple(Priority)
+cdef tuple DISPATCHES = tuple(Dispatch)
+cdef tuple STATES = tuple(TaskState)
+cdef tuple REASONS = tuple(CancelReason)
+
+cdef object NORMAL_PRIORITY = Priority.NORMAL
+cdef object WORKER_DISPATCH = Dispatch.WORKER
+cdef object NO_WAIT = 0
+
+cdef enum:  # Dispatch's values
+    ON_WORKER
+    ON_MAIN_QUEUED
+    ON_MAIN_SYNCHRONIZED
+
+cdef enum:  # CancelReason's values
+    BY_USER
+    BY_TIMEOUT
+    BY_SHUTDOWN
+
+
+cdef inline int member_index(tuple members, value, str name) except -1:
+    cdef int index
+    for index in range(len(members)):
+        if <PyObject*>members[index] == <PyObject*>value:
+            return index
+    # A plain number is welcome where the members are numbers, as priorities are.
+    if type(value) is int and value in members:
+        return value
+    raise ValueError(f"{name} must be a {type(members[0]).__name__}, not {value!r}")
+
+
+cdef inline int check_callable(value, str name) except -1:
+    if not callable(value):
+        raise TypeError(f"{name} must be callable, not {type(value).__name__}")
+    return 0
+
+
+cdef str checked_message(message):
+    if not isinstance(message, str):
+        raise TypeError(f"message must be a str, not {type(message).__name__}")
+    return str.__str__(message)  # an exact str, which cannot be part of a cycle
+
+
+cpdef int64_t checked_count(value, str name, int64_t minimum) except -1:
+    """`value`, if it is a whole number of at least `minimum`."""
+    try:
+        count = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
+    if count < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {count}")
+    return min(count, 1 << 60)  # beyond any real count, and safe to add to
+
+
+cdef double as_seconds(value, str name) except? -1:
+    cdef double seconds
+    if value is None:
+        return INFINITY
+    try:
+        seconds = value
+    except TypeError:
+        raise TypeError(f"{name} must be seconds or None, not {type(value).__name__}") from None
+    if isnan(seconds):
+        raise ValueError(f"{name} must not be NaN")
+    return seconds
+
+
+cpdef double checked_seconds(value, str name) except -1:
+    """`value` as a duration, with None as infinity."""
+    cdef double seconds = as_seconds(value, name)
+    if seconds < 0:
+        raise ValueError(f"{name} must not be negative, but is {value}")
+    return seconds
+
+
+cpdef double deadline_after(timeout) except? -1:
+    """When a timeout ends. As in concurrent.futures, a negative one has already ended."""
+    return INFINITY if timeout is None else monotonic() + as_seconds(timeout, "timeout")
+
+
+cdef double checked_deadline(timeout) except? -1:
+    return monotonic() + checked_seconds(timeout, "timeout")

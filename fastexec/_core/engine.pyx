@@ -1,0 +1,63 @@
+"""The compiled scheduler. README.md, beside this file, has its protocol and invariants."""
+
+cimport cython
+from cpython.contextvars cimport (
+    PyContext_CopyCurrent,
+    PyContext_Enter,
+    PyContext_Exit,
+    PyContext_New,
+)
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
+from cpython.object cimport PyObject, PyObject_GenericSetAttr
+from cpython.pycapsule cimport PyCapsule_New
+from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
+from libc.math cimport INFINITY, isnan
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+from posix cimport mman, unistd
+
+from fastexec.cancellation cimport CancelFlag, is_cancelled
+
+import copy
+import logging
+import operator
+import os
+import threading
+import weakref
+from collections import deque
+from concurrent.futures import Future, InvalidStateError
+from types import MappingProxyType
+
+from fastexec._core.errors import ExecutorShutdown, OperationCancelled, QueueFull, describe
+from fastexec._core.values import (
+    CancelReason,
+    Dispatch,
+    ExecutorStats,
+    Priority,
+    TaskSnapshot,
+    TaskState,
+)
+
+# C data, usable without the GIL
+include "atomics.pyx"
+include "monotonic.pyx"
+include "parking.pyx"
+include "lanes.pyx"
+include "pool.pyx"
+
+# Python objects around it
+include "arguments.pyx"
+include "waiting.pyx"
+include "debts.pyx"
+include "deadlines.pyx"
+include "tokens.pyx"
+include "sources.pyx"
+include "shared_tokens.pyx"
+include "observers.pyx"
+include "task.pyx"
+include "replies.pyx"
+include "worker.pyx"
+include "scheduler.pyx"
+include "faces.pyx"
+include "lifetime.pyx"

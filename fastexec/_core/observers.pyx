@@ -1,0 +1,59 @@
+# What makes a task a concurrent.futures.Future to other people's code. It costs more than all
+# the rest of a task, so it is made only when somebody asks.
+
+cdef tuple FUTURE_STATES = ("PENDING", "RUNNING", "FINISHED", "FINISHED", "CANCELLED_AND_NOTIFIED")
+
+cdef object standard_logger = logging.getLogger("concurrent.futures")
+
+
+@cython.final
+cdef class Observers:
+    # The standard wait() reads `_state` and adds a waiter under `condition`, and expects to be
+    # notified exactly if it saw an unfinished state. So it sees one until the announcement.
+    cdef object condition  # re-entrant; guards the rest
+    cdef list waiters
+    cdef list callbacks
+    cdef bint announced
+
+    def __cinit__(self):
+        self.condition = threading.RLock()
+        self.waiters = []
+        self.callbacks = []
+
+
+def announce(TaskCore task):
+    """Tell the waiters of a done task, once. From then on nobody adds to its callbacks."""
+    cdef Observers observers = task.observers
+    with observers.condition:
+        if observers.announced:
+            return
+        observers.announced = True
+        for waiter in observers.waiters:
+            if task.job.state == SUCCEEDED:
+                waiter.add_result(task)
+            elif task.job.state == FAILED:
+                waiter.add_exception(task)
+            else:
+                waiter.add_cancelled(task)
+
+
+def run_done_callbacks(TaskCore task):
+    cdef list callbacks = task.observers.callbacks
+    task.observers.callbacks = None
+    run_each_callback(task, iter(callbacks))
+
+
+cdef int run_each_callback(TaskCore task, callbacks) except -1:
+    try:
+        for callback in callbacks:
+            run_done_callback(task, callback)
+    except BaseException:  # an interrupt on the main thread: the rest are still owed
+        run_each_callback(task, callbacks)
+        raise
+    return 0
+
+
+cdef int run_done_callback(TaskCore task, callback) except -1:
+    log = standard_logger if task._is_standard else logger
+    call_logged(callback, task, log, "exception calling callback for %r")
+    return 0

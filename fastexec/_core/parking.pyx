@@ -1,0 +1,115 @@
+# Putting one thread to sleep and waking it, without the GIL.
+
+cdef extern from "pythread.h" nogil:
+    ctypedef void* PyThread_type_lock
+    const int PY_LOCK_ACQUIRED
+    PyThread_type_lock PyThread_allocate_lock()
+    void PyThread_free_lock(PyThread_type_lock)
+    int PyThread_acquire_lock(PyThread_type_lock, int wait)
+    int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int interruptible)
+    void PyThread_release_lock(PyThread_type_lock)
+    unsigned long PyThread_get_thread_ident()
+
+
+cdef enum:
+    AWAKE
+    ASLEEP
+    NOTIFIED
+
+cdef enum:
+    SPIN_CREDIT = 8  # vain spins in a row before spinning stops
+    SPIN_PROBE_INTERVAL = 128  # sleeps before it is tried again
+
+cdef double SPIN_SECONDS = 20e-6
+cdef double LONGEST_SLEEP = 86400.0  # keeps the microseconds within range
+
+
+cdef struct Parker:
+    int64_t state  # atomic
+    PyThread_type_lock bell  # held, except between a wake-up and its sleeper's return
+    Parker* next  # guarded by the lock of the list that it is on
+
+
+cdef Parker* parker_new() except NULL:
+    # On the heap: a forked child inherits lists of parkers, but reuses their threads' stacks.
+    cdef Parker* parker = <Parker*>PyMem_RawCalloc(1, sizeof(Parker))
+    if parker != NULL:
+        parker.bell = PyThread_allocate_lock()
+        if parker.bell != NULL:
+            PyThread_acquire_lock(parker.bell, True)
+            return parker
+    PyMem_RawFree(parker)
+    raise MemoryError()
+
+
+cdef void parker_free(Parker* parker) noexcept nogil:
+    PyThread_release_lock(parker.bell)
+    PyThread_free_lock(parker.bell)
+    PyMem_RawFree(parker)
+
+
+cdef inline void unpark(Parker* parker) noexcept nogil:
+    if exchange(&parker.state, NOTIFIED) == ASLEEP:
+        PyThread_release_lock(parker.bell)
+
+
+cdef void park(Parker* parker, double deadline) noexcept nogil:
+    """Sleep until unparked, the deadline or a signal. An earlier unpark counts (invariant 5)."""
+    cdef double seconds
+    cdef bint rung
+    if not replace(&parker.state, AWAKE, ASLEEP):
+        store(&parker.state, AWAKE)
+        return
+    seconds = min(max(deadline - monotonic(), 0.0), LONGEST_SLEEP)
+    rung = PY_LOCK_ACQUIRED == PyThread_acquire_lock_timed(
+        parker.bell, -1 if deadline == INFINITY else <long long>(seconds * 1e6) + 1, True
+    )
+    if exchange(&parker.state, AWAKE) == NOTIFIED and not rung:
+        # The waker saw us asleep and is about to ring. Left alone, that would end the next sleep.
+        PyThread_acquire_lock(parker.bell, True)
+
+
+cdef void spin(Parker* parker, int64_t* credit) noexcept nogil:
+    """Watch briefly for a wake-up, which is far cheaper than sleeping through a short wait.
+
+    `credit` remembers how that went, so that long waits and scarce cores stop paying for it.
+    """
+    cdef int64_t balance = load(credit)
+    cdef double give_up
+    if balance > 0:
+        give_up = monotonic() + SPIN_SECONDS
+        while monotonic() < give_up:
+            if load(&parker.state) == NOTIFIED:
+                store(credit, SPIN_CREDIT)
+                return
+            relax()
+    store(credit, SPIN_CREDIT if balance <= -SPIN_PROBE_INTERVAL else balance - 1)
+
+
+# A list of sleepers, newest first. Waking happens under the list's lock, and a sleeper takes
+# that lock before it frees its parker, so a waker never touches a freed one.
+
+cdef inline void enlist_locked(Parker** sleepers, Parker* parker) noexcept nogil:
+    parker.next = sleepers[0]
+    sleepers[0] = parker
+
+
+cdef bint delist_locked(Parker** sleepers, Parker* parker) noexcept nogil:
+    """Return False if a waker has already taken the parker off the list."""
+    while sleepers[0] != NULL:
+        if sleepers[0] == parker:
+            sleepers[0] = parker.next
+            return True
+        sleepers = &sleepers[0].next
+    return False
+
+
+cdef inline void wake_one_locked(Parker** sleepers) noexcept nogil:
+    cdef Parker* parker = sleepers[0]
+    sleepers[0] = parker.next
+    unpark(parker)
+
+
+cdef inline void wake_all_locked(Parker** sleepers) noexcept nogil:
+    while sleepers[0] != NULL:
+        wake_one_locked(sleepers)

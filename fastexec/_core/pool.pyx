@@ -1,0 +1,203 @@
+# The scheduler's state, and one named function for each change to it.
+
+cdef enum:
+    UNBOUNDED = -1
+
+cdef enum Admission:
+    ACCEPTED
+    NEEDS_THREAD
+    FULL
+    CLOSED
+
+
+cdef struct Pool:
+    Mutex* mutex  # guards every field but the spin credits, which are atomic
+
+    int64_t worker_count
+    int64_t capacity
+    int64_t min_workers
+    int64_t max_spares
+
+    Lanes lanes
+    JobList held  # started, and not yet let go by their workers
+    int64_t blocked  # how many of those are waiting for other work
+    int64_t replies_owed
+
+    int64_t submitted
+    int64_t rejected
+    int64_t ended[CANCELLED + 1]  # by final state
+
+    int64_t threads  # enrolled and not retired
+    int64_t leaving  # retired, and still cleaning up
+    int64_t searching  # woken, and yet to look at the lanes
+    Parker* sleepers
+    Parker* room_waiters
+    Parker* idle_waiters  # also woken when the last thread has left
+
+    bint closed  # accepts nothing
+    bint halted  # starts nothing
+
+    int64_t worker_spin_credit
+    int64_t waiter_spin_credit
+
+
+# Questions
+
+cdef inline int64_t seats_locked(Pool* pool) noexcept nogil:
+    """How many jobs may be held at once. A blocked one lends its seat to a spare."""
+    return pool.worker_count + min(pool.blocked, pool.max_spares)
+
+
+cdef inline int64_t free_seats_locked(Pool* pool) noexcept nogil:
+    return max(seats_locked(pool) - pool.held.length, 0)
+
+
+cdef inline bint can_start_locked(Pool* pool) noexcept nogil:
+    return pool.lanes.length > 0 and free_seats_locked(pool) > 0 and not pool.halted
+
+
+cdef inline bint has_room_locked(Pool* pool) noexcept nogil:
+    return (
+        pool.capacity == UNBOUNDED
+        or pool.lanes.length - free_seats_locked(pool) < pool.capacity
+    )
+
+
+cdef inline bint lacks_thread_locked(Pool* pool, int64_t arriving) noexcept nogil:
+    """Whether the jobs that may run now, with `arriving` more, outnumber the threads."""
+    cdef int64_t jobs = pool.held.length + pool.lanes.length + arriving
+    return pool.threads < min(jobs, seats_locked(pool)) and not pool.halted
+
+
+cdef inline bint is_idle_locked(Pool* pool) noexcept nogil:
+    return pool.lanes.length == 0 and pool.held.length == 0 and pool.replies_owed == 0
+
+
+# Wake-ups
+
+cdef inline void call_worker_locked(Pool* pool) noexcept nogil:
+    """Keep invariant 6. One worker is woken at a time; it wakes the next if work is left."""
+    if pool.searching == 0 and pool.sleepers != NULL and can_start_locked(pool):
+        pool.searching += 1
+        wake_one_locked(&pool.sleepers)
+
+
+cdef void call_all_workers_locked(Pool* pool) noexcept nogil:
+    while pool.sleepers != NULL:
+        pool.searching += 1
+        wake_one_locked(&pool.sleepers)
+
+
+cdef inline void notify_locked(Pool* pool) noexcept nogil:
+    """Wake whoever a change has concerned. Every change of load or seats ends with this."""
+    call_worker_locked(pool)
+    if pool.room_waiters != NULL and (pool.closed or has_room_locked(pool)):
+        wake_all_locked(&pool.room_waiters)
+    if pool.idle_waiters != NULL and is_idle_locked(pool):
+        wake_all_locked(&pool.idle_waiters)
+
+
+# A job's life
+
+cdef inline Admission admit_locked(Pool* pool, Job* job, bint may_recruit) noexcept nogil:
+    if pool.closed:
+        return CLOSED
+    if not has_room_locked(pool):
+        return FULL
+    if pool.threads == 0 or (may_recruit and lacks_thread_locked(pool, 1)):
+        return NEEDS_THREAD
+    enter_lane(&pool.lanes, job)
+    pool.submitted += 1
+    pool.replies_owed += job.owes_reply
+    store(&job.state, QUEUED)
+    call_worker_locked(pool)
+    return ACCEPTED
+
+
+cdef inline void start_locked(Pool* pool, Job* job, double now) noexcept nogil:
+    leave_lane(&pool.lanes, job)
+    append_job(&pool.held, job)
+    job.started_at = max(now, job.queued_at)  # `now` was read before the lock was taken
+    store(&job.state, RUNNING)
+
+
+cdef inline void decide_locked(Job* job, int64_t state, double now) noexcept nogil:
+    job.finished_at = max(now, job.queued_at)
+    store(&job.state, state)
+    wake_all_locked(&job.waiters)
+
+
+cdef inline void let_go_locked(Pool* pool, Job* job) noexcept nogil:
+    remove_job(&pool.held, job)
+    pool.ended[job.state] += 1
+
+
+cdef void withdraw_locked(Pool* pool, Job* job, double now) noexcept nogil:
+    leave_lane(&pool.lanes, job)
+    decide_locked(job, CANCELLED, now)
+    pool.ended[CANCELLED] += 1
+    notify_locked(pool)
+
+
+cdef void replied_locked(Pool* pool, Job* job) noexcept nogil:
+    job.owes_reply = False
+    pool.replies_owed -= 1
+    wake_all_locked(&job.waiters)
+    notify_locked(pool)
+
+
+cdef void block_locked(Pool* pool) noexcept nogil:
+    pool.blocked += 1
+    notify_locked(pool)
+
+
+cdef void unblock_locked(Pool* pool) noexcept nogil:
+    pool.blocked -= 1
+
+
+# A thread's life
+
+cdef bint enrol_locked(Pool* pool) noexcept nogil:
+    """Count a new thread in, unless others have filled the seats while it started."""
+    if pool.threads >= seats_locked(pool):
+        return False
+    pool.threads += 1
+    return True
+
+
+cdef inline void retire_locked(Pool* pool) noexcept nogil:
+    pool.threads -= 1
+    pool.leaving += 1
+
+
+cdef void leave_locked(Pool* pool) noexcept nogil:
+    pool.leaving -= 1
+    if pool.threads + pool.leaving == 0:
+        wake_all_locked(&pool.idle_waiters)
+
+
+# The pool's life
+
+cdef void resize_locked(Pool* pool, int64_t worker_count) noexcept nogil:
+    pool.worker_count = worker_count
+    call_all_workers_locked(pool)  # so that any surplus sees that it is one
+    notify_locked(pool)
+
+
+cdef void close_locked(Pool* pool, bint halt) noexcept nogil:
+    pool.closed = True
+    pool.halted |= halt
+    call_all_workers_locked(pool)
+    notify_locked(pool)
+
+
+cdef void reset_inherited_pool(Pool* pool) noexcept nogil:
+    """After fork(), keep the settings alone: the threads are gone, and the jobs are theirs."""
+    cdef Pool inherited = pool[0]
+    memset(pool, 0, sizeof(Pool))
+    pool.mutex = inherited.mutex
+    pool.worker_count = inherited.worker_count
+    pool.capacity = inherited.capacity
+    pool.min_workers = inherited.min_workers
+    pool.max_spares = inherited.max_spares
+    pool.closed = inherited.closed

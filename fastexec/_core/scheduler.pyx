@@ -1,0 +1,314 @@
+# The scheduler: admission, threads, stats and shutdown, around one Pool.
+
+cdef int64_t schedulers_made = 0  # atomic
+
+
+cdef bint pool_is_idle(void* pool) noexcept nogil:
+    return is_idle_locked(<Pool*>pool)
+
+
+cdef bint pool_is_deserted(void* pool) noexcept nogil:
+    return (<Pool*>pool).threads + (<Pool*>pool).leaving == 0
+
+
+cdef bint pool_has_an_answer(void* pool) noexcept nogil:
+    return (<Pool*>pool).closed or has_room_locked(<Pool*>pool)
+
+
+class WorkerThread(threading.Thread):
+    """A thread that ends when its scheduler tells it to, unlike the program's own."""
+
+
+@cython.final
+cdef class Scheduler:
+    """One queue and its workers. Workers keep it alive; its executor only closes it."""
+
+    cdef Pool pool
+    # Fixed
+    cdef readonly str name
+    cdef double idle_timeout
+    cdef object make_runner
+    cdef bint covers_waits
+    cdef bint can_kill
+    # Set once, under the pool's lock
+    cdef readonly object failure
+    # Threads that nobody has joined. Whoever takes one out joins it, or knows it to be dead.
+    cdef set unjoined
+    cdef int64_t threads_made  # atomic
+    cdef object __weakref__
+
+    def __cinit__(
+        self,
+        worker_count,
+        queue_capacity=None,
+        *,
+        min_workers=0,
+        idle_timeout=60.0,
+        max_spare_workers=256,
+        name=None,
+        make_runner=Runner,
+        bint covers_waits=True,
+        bint can_kill=False,
+    ):
+        self.pool.mutex = lend_mutex()
+        self.pool.worker_count = checked_count(worker_count, "worker_count", 1)
+        self.pool.capacity = UNBOUNDED
+        if queue_capacity is not None:
+            self.pool.capacity = checked_count(queue_capacity, "queue_capacity", 0)
+        self.pool.min_workers = checked_count(min_workers, "min_workers", 0)
+        if self.pool.min_workers > self.pool.worker_count:
+            raise ValueError(f"min_workers is {min_workers}, but worker_count is {worker_count}")
+        self.pool.max_spares = checked_count(max_spare_workers, "max_spare_workers", 0)
+        self.idle_timeout = checked_seconds(idle_timeout, "idle_timeout")
+        if name is not None and not isinstance(name, str):
+            raise TypeError(f"name must be a str, not {type(name).__name__}")
+        self.name = f"fastexec-{increment(&schedulers_made)}" if name is None else str(name)
+        self.make_runner = make_runner
+        self.covers_waits = covers_waits
+        self.can_kill = can_kill
+        self.unjoined = set()
+        keep_track_of(self)
+
+    # Admission
+
+    cdef inline TaskCore new_task(self, function, tuple args):
+        cdef TaskCore task = TaskCore.__new__(Task)
+        task.hide_from_collector()
+        task.job.state = UNBORN
+        task.job.priority = 1
+        task.job.task = <PyObject*>task
+        task.scheduler = self
+        task.id = increment(&tasks_made)
+        task.generation = process_generation
+        task._timeout = INFINITY
+        task._function = function
+        task._args = args
+        return task
+
+    cdef inline bint submit(self, TaskCore task, double queue_timeout, bint must) except -1:
+        """Queue a task. If it is refused, raise if it `must` be accepted, or else return False."""
+        cdef Admission admission = self.admit(task, True, None)
+        if admission != ACCEPTED:
+            admission = self.persist(task, admission, monotonic() + queue_timeout)
+        if admission == ACCEPTED:
+            return True
+        if not must:
+            return False
+        if admission == CLOSED:
+            raise ExecutorShutdown("cannot schedule new futures after shutdown")
+        raise QueueFull(f"{self.name} already has {self.pool.capacity} task(s) waiting")
+
+    cdef inline Admission admit(self, TaskCore task, bint may_recruit, Worker recruit) noexcept:
+        task.job.queued_at = monotonic()
+        lock(self.pool.mutex)
+        if recruit is not None and not self.pool.closed:
+            recruit.enrolled = enrol_locked(&self.pool)
+        cdef Admission admission = admit_locked(&self.pool, &task.job, may_recruit)
+        if admission == ACCEPTED:
+            Py_INCREF(task)  # the queue's reference (invariant 3)
+        unlock(self.pool.mutex)
+        return admission
+
+    cdef Admission persist(self, TaskCore task, Admission admission, double deadline) except *:
+        """Start the thread, or wait for the room, that the task lacks."""
+        cdef Pool* pool = &self.pool
+        cdef Condition room = Condition(
+            pool.mutex, &pool.room_waiters, pool_has_an_answer, pool, NULL
+        )
+        try:
+            while admission != ACCEPTED and admission != CLOSED:
+                if admission == NEEDS_THREAD:
+                    admission = self.admit_with_new_thread(task)
+                elif monotonic() < deadline and wait_for_work(room, deadline, None):
+                    admission = self.admit(task, True, None)
+                else:
+                    break
+        finally:
+            if task.job.state == UNBORN:
+                lock(pool.mutex)
+                pool.rejected += 1
+                unlock(pool.mutex)
+        return admission
+
+    # Threads. A new one counts only once it runs and is enrolled (invariant 9).
+
+    cdef Admission admit_with_new_thread(self, TaskCore task) except *:
+        cdef Admission admission
+        cdef Worker worker = Worker(self)
+        try:
+            self.launch(worker)
+        except RuntimeError:  # the system refuses a thread, but those that exist may do
+            admission = self.admit(task, False, None)
+            if admission == NEEDS_THREAD:
+                raise
+            return admission
+        else:
+            return self.admit(task, False, worker)
+        finally:
+            worker.gate.set()
+
+    cdef bint staff(self) except -1:
+        """Start the threads that new seats call for. Return False if the system refuses one."""
+        cdef Worker worker
+        cdef bint lacking
+        while True:
+            lock(self.pool.mutex)
+            lacking = lacks_thread_locked(&self.pool, 0)
+            unlock(self.pool.mutex)
+            if not lacking:
+                return True
+            worker = Worker(self)
+            try:
+                self.launch(worker)
+                lock(self.pool.mutex)
+                worker.enrolled = enrol_locked(&self.pool)
+                unlock(self.pool.mutex)
+            except RuntimeError:
+                return False
+            finally:
+                worker.gate.set()
+
+    cdef int launch(self, Worker worker) except -1:
+        self.unjoined.difference_update([old for old in list(self.unjoined) if not old.is_alive()])
+        name = f"{self.name}_{increment(&self.threads_made) - 1}"
+        thread = WorkerThread(target=worker.serve, name=name, daemon=False)
+        thread.start()
+        self.unjoined.add(thread)
+        return 0
+
+    cdef void fail_with(self, error) noexcept:
+        lock(self.pool.mutex)
+        if self.failure is None:
+            self.failure = error
+        unlock(self.pool.mutex)
+
+    cpdef copy_of_failure(self):
+        """The reason why it is broken. Raising the same object would pile up tracebacks."""
+        error = copy.copy(self.failure)
+        error.__cause__ = self.failure.__cause__
+        return error
+
+    def resize(self, worker_count):
+        cdef int64_t count = checked_count(worker_count, "worker_count", 1)
+        lock(self.pool.mutex)
+        resize_locked(&self.pool, count)
+        unlock(self.pool.mutex)
+        self.staff()
+
+    # Looking on
+
+    def stats(self):
+        cdef Pool pool
+        cdef int priority
+        cdef int64_t waiting
+        lock(self.pool.mutex)
+        pool = self.pool
+        unlock(self.pool.mutex)
+
+        # The most urgent jobs count as running if seats are free for them (invariant 4).
+        cdef int64_t promised = min(pool.lanes.length, free_seats_locked(&pool))
+        cdef int64_t unplaced = promised
+        queued = dict.fromkeys(PRIORITIES)
+        for priority in reversed(range(LANE_COUNT)):
+            waiting = pool.lanes.by_priority[priority].length
+            queued[PRIORITIES[priority]] = max(waiting - unplaced, 0)
+            unplaced = max(unplaced - waiting, 0)
+        return ExecutorStats(
+            worker_count=pool.worker_count,
+            queue_capacity=None if pool.capacity == UNBOUNDED else pool.capacity,
+            thread_count=pool.threads,
+            queued_count=pool.lanes.length - promised,
+            queued_by_priority=MappingProxyType(queued),
+            running_count=pool.held.length - pool.blocked + promised,
+            blocked_count=pool.blocked,
+            submitted_count=pool.submitted,
+            succeeded_count=pool.ended[SUCCEEDED],
+            failed_count=pool.ended[FAILED],
+            cancelled_count=pool.ended[CANCELLED],
+            rejected_count=pool.rejected,
+        )
+
+    def wait_for_idle(self, timeout=None):
+        cdef double deadline = checked_deadline(timeout)
+        if self.is_busy_here():
+            raise RuntimeError(
+                "wait_for_idle() from the executor's own task or reply would never return"
+            )
+        pay_own_debts()
+        return self.wait(pool_is_idle, deadline)
+
+    cdef bint wait(self, bint (*holds)(void*) noexcept nogil, double deadline) except -1:
+        cdef Pool* pool = &self.pool
+        return wait_for_work(
+            Condition(pool.mutex, &pool.idle_waiters, holds, pool, NULL), deadline, None
+        )
+
+    cdef bint is_busy_here(self) except -1:
+        cdef ThreadState thread = this_thread()
+        if thread.worker is not None and thread.worker.scheduler is self:
+            return True
+        return self in thread.replying
+
+    # Shutdown
+
+    cdef void close(self, bint halt) noexcept:
+        lock(self.pool.mutex)
+        close_locked(&self.pool, halt)
+        unlock(self.pool.mutex)
+
+    def shutdown(self, bint cancel_queued, bint signal_running, bint wait):
+        cdef Debts debts
+        cdef TaskCore task
+        self.close(cancel_queued)
+        if cancel_queued:
+            debts = Debts()
+            for task in self.tasks():
+                task.request_cancel(
+                    BY_SHUTDOWN, "the executor was shut down", signal_running, debts
+                )
+            debts.settle()
+        if wait and not self.is_busy_here():
+            self.wait_for_idle()
+            self.wait(pool_is_deserted, INFINITY)
+            self.join_threads()
+
+    cpdef list tasks(self):
+        """The held tasks, then the queued ones from the most urgent."""
+        cdef Pool* pool = &self.pool
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t index
+        cdef int priority
+        lock(pool.mutex)
+        cdef PyObject** found = <PyObject**>PyMem_RawCalloc(
+            pool.held.length + pool.lanes.length + 1, sizeof(PyObject*)
+        )
+        if found != NULL:
+            count = collect_tasks_locked(&pool.held, found)
+            for priority in reversed(range(LANE_COUNT)):
+                count += collect_tasks_locked(&pool.lanes.by_priority[priority], found + count)
+        unlock(pool.mutex)
+        if found == NULL:
+            raise MemoryError()
+        try:
+            return [adopt(found[index]) for index in range(count)]
+        finally:
+            PyMem_RawFree(found)
+
+    cdef int join_threads(self) except -1:
+        while True:
+            try:
+                thread = self.unjoined.pop()
+            except KeyError:
+                return 0
+            if thread is not threading.current_thread():
+                thread.join()
+
+
+cdef Py_ssize_t collect_tasks_locked(JobList* jobs, PyObject** found) noexcept:
+    cdef Job* job = jobs.first
+    while job != NULL:
+        Py_XINCREF(job.task)
+        found[0] = job.task
+        found += 1
+        job = job.next
+    return jobs.length

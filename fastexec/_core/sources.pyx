@@ -1,0 +1,157 @@
+# Cancellation sources: the side that cancels, by hand, through a parent or at a deadline.
+
+cdef str DEADLINE_MESSAGE = "the deadline passed"
+
+
+@cython.final
+cdef class WeakToken(Listener):
+    """How a parent or the clock refers to a token, which detaches once it is dropped.
+
+    It holds the token's listeners, and each registration holds its token. So a token that
+    has a callback waiting on it, or on a descendant, does not count as dropped.
+    """
+
+    cdef object reference
+    cdef dict listeners
+
+    def __cinit__(self, CancellationToken token):
+        self.reference = weakref.ref(token)
+        self.listeners = token.listener_table()
+
+    cdef int cancel(self, int reason, str message, Debts debts) except -1:
+        cdef CancellationToken token = self.reference()
+        if token is not None:
+            token.cancel(reason, message, debts)
+        return 0
+
+    cdef int on_cancel(self, CancellationToken parent, Debts debts) except -1:
+        return self.cancel(parent.record.reason, parent.message(), debts)
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Tether(Alarm):
+    """A token's ties to its parents and to the clock. The token cuts it when it ends."""
+
+    cdef WeakToken token
+    cdef tuple parents
+
+    cdef int ring(self, Debts debts) except -1:
+        return self.token.cancel(BY_TIMEOUT, DEADLINE_MESSAGE, debts)
+
+    cdef int cut(self) except -1:
+        cdef CancellationToken parent
+        clock.disarm(self)
+        for parent in self.parents:
+            if parent.listeners is not None:
+                parent.forget(self.token)
+        return 0
+
+
+cdef Tether tether_of(CancellationToken token, tuple parents):
+    """The token's tether, made with these parents if it has none."""
+    cdef Mutex* mutex = mutex_for(<void*>token)
+    cdef Tether tether
+    lock(mutex)
+    tether = token.tether
+    unlock(mutex)
+    if tether is not None:
+        return tether
+
+    cdef Tether fresh = Tether.__new__(Tether)
+    fresh.token = WeakToken(token)
+    fresh.parents = parents
+    lock(mutex)
+    if token.tether is None:
+        token.tether = fresh
+    tether = token.tether
+    unlock(mutex)
+    return tether
+
+
+cdef bint cancel_now(CancellationToken token, int reason, str message) except -1:
+    cdef Debts debts = Debts()
+    cdef bint won = token.cancel(reason, message, debts)
+    if won:
+        debts.settle()
+    return won
+
+
+cdef class CancellationTokenSource:
+    """Makes a token, and holds the right to cancel it."""
+
+    cdef readonly CancellationToken token
+    """The token to hand to the work."""
+    cdef object __weakref__
+
+    def __cinit__(self):
+        if isinstance(self, CancellationTokenSourceEx):
+            self.token = new_token()
+        else:
+            self.token = CancellationToken.__new__(CancellationToken)
+
+    def __init__(self):
+        pass
+
+    def cancel(self):
+        """Cancel the token and run its callbacks. Only the first canceller gets True."""
+        return cancel_now(self.token, BY_USER, "")
+
+    @staticmethod
+    def new():
+        """A plain source."""
+        return CancellationTokenSource()
+
+    @staticmethod
+    def new_ex():
+        """An extended source."""
+        return CancellationTokenSourceEx()
+
+    @staticmethod
+    def new_timeout(seconds):
+        """An extended source that cancels itself after this many seconds."""
+        return CancellationTokenSourceEx(timeout=seconds)
+
+
+cdef class CancellationTokenSourceEx(CancellationTokenSource):
+    """A source with reasons and a deadline. Any of its parent tokens cancels it too."""
+
+    def __init__(self, *parent_tokens, timeout=None):
+        cdef double seconds = checked_seconds(timeout, "timeout")
+        if parent_tokens:
+            self.follow(parent_tokens)
+        if seconds != INFINITY:
+            self.set_deadline(seconds)
+
+    def cancel_with_reason(self, reason, message=""):
+        """Like cancel(), recording why."""
+        cdef int index = member_index(REASONS, reason, "reason")
+        return cancel_now(self.token, index, checked_message(message))
+
+    def cancel_after(self, seconds):
+        """Cancel with TIMEOUT this long from now, replacing any deadline. None removes it."""
+        self.set_deadline(checked_seconds(seconds, "seconds"))
+
+    cdef int follow(self, tuple parents) except -1:
+        cdef CancellationToken parent
+        for candidate in parents:
+            checked_token(candidate, "a parent token")
+        cdef Tether tether = tether_of(self.token, parents)
+        for parent in parents:
+            if not parent.listen(tether.token):
+                cancel_now(self.token, parent.record.reason, parent.message())
+        return self.cut_if_cancelled(tether)
+
+    cdef int set_deadline(self, double seconds) except -1:
+        if seconds == 0:
+            return cancel_now(self.token, BY_TIMEOUT, DEADLINE_MESSAGE)
+        cdef Tether tether = tether_of(self.token, ())
+        if seconds == INFINITY:
+            clock.disarm(tether)
+        else:
+            clock.arm(tether, monotonic() + seconds)
+        return self.cut_if_cancelled(tether)
+
+    cdef int cut_if_cancelled(self, Tether tether) except -1:
+        # A canceller may have cut it before the latest tie was made.
+        return tether.cut() if self.token.observe() else 0

@@ -1,0 +1,329 @@
+# A task: its outcome, its cancellation, and its face as a Future.
+
+cdef extern from "Python.h":
+    bint PyObject_IS_GC(object)
+    bint PyObject_GC_IsTracked(object)
+    void PyObject_GC_Track(void*)
+    void PyObject_GC_UnTrack(void*)
+
+
+cdef int64_t tasks_made = 0  # atomic
+cdef int process_generation = 0  # how many forks lie between the first process and this one
+
+
+cdef bint job_is_done(void* job) noexcept nogil:
+    return is_done(<Job*>job)
+
+
+cdef class TaskCore(Listener):
+    cdef Job job
+    # Fixed before it is accepted
+    cdef Scheduler scheduler
+    cdef int64_t id
+    cdef int generation
+    cdef int dispatch
+    cdef readonly double _timeout
+    cdef readonly bint _is_standard  # made by fastexec.futures: see invariant 11
+    # Owned by whoever takes it off the queue, who drops them as soon as it can
+    cdef readonly object _function
+    cdef readonly tuple _args
+    cdef readonly dict _kwargs
+    cdef object context  # None stands for an empty one
+    cdef CancellationToken parent
+    cdef object reply
+    cdef object outcome  # the result or exception, written before the state says so
+    # Guarded by the pool's lock
+    cdef CancellationTokenEx own_token
+    cdef Observers observers
+    cdef str reply_error
+    cdef int64_t kill_requested  # atomic
+
+    def __init__(self):
+        raise TypeError("a task comes from an executor's submit()")
+
+    def __setattr__(self, name, value):
+        self.show_to_collector()
+        PyObject_GenericSetAttr(self, name, value)
+
+    def __delattr__(self, name):
+        del self.__dict__[name]
+
+    def __reduce__(self):
+        raise TypeError("a task cannot leave its process")
+
+    def __repr__(self):
+        return f"<Task {self.id} {self.state.name}>"
+
+    # The future
+
+    def result(self, timeout=None):
+        """Wait for the body's return value. Raise what it raised, or OperationCancelled."""
+        if load(&self.job.state) != SUCCEEDED or timeout is not None:
+            error = self.wait_for_error(timeout)
+            if error is not None:
+                raise error
+        return self.outcome
+
+    def exception(self, timeout=None):
+        """Wait for what the body raised, or None. Raise OperationCancelled if it was cancelled."""
+        return self.wait_for_error(timeout)
+
+    def wait_for(self, timeout=None):
+        """Block until the task is done (True) or the timeout passes (False)."""
+        return self.wait(checked_deadline(timeout))
+
+    def done(self):
+        """Whether the outcome is decided. The reply may still be to come."""
+        return is_done(&self.job)
+
+    def running(self):
+        """Whether the body has started and not yet ended."""
+        return load(&self.job.state) == RUNNING
+
+    def cancelled(self):
+        """Whether the task ended as CANCELLED."""
+        return load(&self.job.state) == CANCELLED
+
+    def add_done_callback(self, fn):
+        """Call `fn(task)` when the task is done: at once, if it is."""
+        cdef Observers observers
+        if not is_done(&self.job):
+            observers = self.observe()
+            with observers.condition:
+                if not observers.announced:
+                    observers.callbacks.append(fn)
+                    return
+        run_done_callback(self, fn)
+
+    @property
+    def _condition(self):
+        cdef Observers observers = self.observe()
+        if is_done(&self.job):
+            announce(self)  # whoever has seen it done must not then be told that it is not
+        return observers.condition
+
+    @property
+    def _waiters(self):
+        return self.observe().waiters
+
+    @property
+    def _state(self):
+        cdef Observers observers = self.observe()
+        cdef int64_t state = load(&self.job.state)
+        return FUTURE_STATES[state if observers.announced else min(state, RUNNING)]
+
+    # What a task adds
+
+    @property
+    def state(self):
+        """The TaskState."""
+        return STATES[load(&self.job.state)]
+
+    @property
+    def token(self):
+        """The token that the body receives."""
+        return self.get_token()
+
+    def cancel(self):
+        """Cancel a queued task and return True, or signal a running one's token and return False."""
+        return self.cancel_now(BY_USER, "", not self._is_standard)
+
+    def cancel_with_reason(self, reason, message=""):
+        """Like cancel(), recording why."""
+        cdef int index = member_index(REASONS, reason, "reason")
+        return self.cancel_now(index, checked_message(message), not self._is_standard)
+
+    def kill(self):
+        """Cancel a task of a process executor, killing its worker process if it has started."""
+        if not self.scheduler.can_kill:
+            raise RuntimeError("only a task that runs in a worker process can be killed")
+        store(&self.kill_requested, True)
+        self.cancel_now(BY_USER, "the task was killed", True)
+
+    @property
+    def _kill_requested(self):
+        return <bint>load(&self.kill_requested)
+
+    def snapshot(self):
+        """The task at one instant, as a TaskSnapshot."""
+        cdef Mutex* mutex = self.scheduler.pool.mutex
+        cdef Job job
+        lock(mutex)
+        job = self.job
+        token = self.own_token
+        cdef bint signalled = token is not None and token.record.flag.is_set
+        reply_error = self.reply_error
+        unlock(mutex)
+        return TaskSnapshot(
+            self.id,
+            STATES[job.state],
+            PRIORITIES[job.priority],
+            job.queued_at,
+            job.started_at or None,
+            job.finished_at or None,
+            token.reason if signalled else None,
+            token.message() if signalled else None,
+            describe(self.outcome) if job.state == FAILED else None,
+            reply_error,
+        )
+
+    # Waiting
+
+    cdef object wait_for_error(self, timeout):
+        if not self.wait(deadline_after(timeout)):
+            raise TimeoutError()
+        if self.job.state == CANCELLED:
+            raise self.own_token.error()
+        return self.outcome if self.job.state == FAILED else None
+
+    cdef bint wait(self, double deadline) except -1:
+        cdef Pool* pool = &self.scheduler.pool
+        if is_done(&self.job):
+            return True
+        if self.is_inherited():
+            raise RuntimeError("this task belongs to the process that this one was forked from")
+        if deadline == INFINITY and self.is_running_here():
+            raise RuntimeError("a task cannot wait for itself")
+        return wait_for_work(
+            Condition(
+                pool.mutex, &self.job.waiters, job_is_done, &self.job, &pool.waiter_spin_credit
+            ),
+            deadline,
+            self,
+        )
+
+    cdef inline bint is_inherited(self) noexcept:
+        return self.generation != process_generation
+
+    cdef bint is_running_here(self) except -1:
+        cdef Worker worker = None if on_main_thread() else this_thread().worker
+        return worker is not None and worker.job == &self.job
+
+    # Cancelling
+
+    cdef bint cancel_now(self, int reason, str message, bint even_if_running) except -1:
+        cdef Debts debts
+        cdef bint withdrawn = False
+        if not is_done(&self.job):
+            debts = Debts()
+            withdrawn = self.request_cancel(reason, message, even_if_running, debts)
+            debts.settle()
+        return withdrawn or load(&self.job.state) == CANCELLED
+
+    cdef bint request_cancel(
+        self, int reason, str message, bint even_if_running, Debts debts
+    ) except -1:
+        """Publish a cancellation. Return True if that took the task off the queue."""
+        if self.is_inherited():
+            return False
+        cdef Pool* pool = &self.scheduler.pool
+        cdef CancellationTokenEx token = self.get_token()
+        cdef double now = monotonic()
+        cdef bint won = False
+        lock(pool.mutex)
+        cdef bint queued = self.job.state == QUEUED
+        if queued or (even_if_running and self.job.state == RUNNING):
+            won = token.publish(reason, message, now)
+        if queued:
+            withdraw_locked(pool, &self.job, now)
+        unlock(pool.mutex)
+        if won:
+            debts.tokens.append(token)
+        if queued:
+            debts.withdrawn.append(adopt(self.job.task))
+        return queued
+
+    cdef int on_cancel(self, CancellationToken parent, Debts debts) except -1:
+        return self.request_cancel(parent.record.reason, parent.message(), True, debts)
+
+    cdef int owe_withdrawal(self, Debts debts) except -1:
+        """Note what a worker would have done, had it not been taken off the queue."""
+        debts.callbacks.append((release_inputs, self))
+        if self.observers is not None:
+            debts.callbacks.append((run_done_callbacks, self))
+        if self.reply is None:
+            return 0
+        if self.dispatch == ON_WORKER:
+            debts.replies.append(self)
+        else:
+            mailbox.post(self)
+        return 0
+
+    cdef inline int drop_inputs(self) except -1:
+        if self.parent is not None:
+            self.parent.forget(self)
+            self.parent = None
+        self._function = self._args = self._kwargs = self.context = None
+        return 0
+
+    # Parts made on demand
+
+    cdef CancellationTokenEx get_token(self):
+        cdef Mutex* mutex = self.scheduler.pool.mutex
+        cdef CancellationTokenEx fresh = new_token()
+        lock(mutex)
+        if self.own_token is None:
+            self.own_token = fresh
+        token = self.own_token
+        unlock(mutex)
+        self.show_to_collector()
+        return token
+
+    cdef Observers observe(self):
+        cdef Mutex* mutex = self.scheduler.pool.mutex
+        cdef Observers fresh
+        if self.observers is None:
+            fresh = Observers.__new__(Observers)
+            lock(mutex)
+            if self.observers is None:
+                fresh.announced = is_done(&self.job)
+                self.observers = fresh
+            unlock(mutex)
+            self.show_to_collector()
+        return self.observers
+
+    # Invariant 12. Passes over a burst's tasks would cost as much as running them.
+
+    cdef inline void hide_from_collector(self) noexcept:
+        if not FREE_THREADED:
+            PyObject_GC_UnTrack(<void*>self)
+
+    cdef inline void show_to_collector(self) noexcept:
+        if not FREE_THREADED and not PyObject_GC_IsTracked(self):
+            PyObject_GC_Track(<void*>self)
+
+
+def release_inputs(TaskCore task):
+    task.drop_inputs()
+
+
+@cython.final
+cdef class TaskTimeout(Alarm):
+    cdef TaskCore task
+
+    cdef int ring(self, Debts debts) except -1:
+        message = f"the task ran for more than {self.task._timeout:g} s"
+        return self.task.request_cancel(BY_TIMEOUT, message, True, debts)
+
+
+class Task(TaskCore, Future):
+    """One accepted piece of work. It is a concurrent.futures.Future, and can be awaited."""
+
+    __module__ = "fastexec"
+
+    def __await__(self):
+        from fastexec._core.awaiting import wait_in_loop  # asyncio is slow to import
+
+        return wait_in_loop(self, synchronize_fileno, check_synchronize).__await__()
+
+    def set_result(self, result):
+        """Raise InvalidStateError: only its executor decides a task's outcome."""
+        raise InvalidStateError("only its executor decides a task's outcome")
+
+    def set_exception(self, exception):
+        """Raise InvalidStateError: only its executor decides a task's outcome."""
+        raise InvalidStateError("only its executor decides a task's outcome")
+
+    def set_running_or_notify_cancel(self):
+        """Raise InvalidStateError: only its executor starts a task."""
+        raise InvalidStateError("only its executor starts a task")

@@ -1,0 +1,137 @@
+# The one way in which a caller blocks: pumping on the main thread, covered on a worker.
+
+# A signal interrupts only the thread that it is delivered to, which need not be the main one.
+cdef double SIGNAL_CHECK_INTERVAL = 0.05
+
+cdef unsigned long main_thread_id = threading.main_thread().ident
+cdef object thread_locals = threading.local()
+
+
+@cython.final
+cdef class ThreadState:
+    """What the current thread is in the middle of. No other thread touches it."""
+
+    cdef Worker worker  # None unless this is a worker thread
+    cdef CancellationTokenEx token  # of the body that is running, if one is
+    cdef list replying  # the scheduler of each reply under way
+    cdef list debts  # each cancellation still being settled
+
+    def __cinit__(self):
+        self.replying = []
+        self.debts = []
+
+
+cdef ThreadState this_thread():
+    state = getattr(thread_locals, "state", None)
+    if state is None:
+        state = thread_locals.state = ThreadState()
+    return state
+
+
+cdef inline bint on_main_thread() noexcept nogil:
+    return PyThread_get_thread_ident() == main_thread_id
+
+
+cdef struct Condition:
+    Mutex* mutex
+    Parker** waiters  # whoever makes it hold wakes these, under the lock
+    bint (*holds_locked)(void* subject) noexcept nogil
+    void* subject
+    int64_t* spin_credit  # NULL where spinning is not worth trying
+
+
+cdef bint wait_until(Condition condition, double deadline) except -1:
+    """Block until the condition holds (True) or the deadline passes (False)."""
+    cdef bint is_main = on_main_thread()
+    cdef bint pumped = False
+    cdef bint holds, sleeps
+    cdef double now = monotonic()
+    cdef double pump_from = now + mailbox.patience() if is_main else INFINITY
+    cdef double wake_at = deadline
+    cdef Parker* parker = parker_new()
+    try:
+        while True:
+            # Python code may wait in its turn, so it runs only while this thread is on no list.
+            if is_main:
+                PyErr_CheckSignals()
+                pumped = now >= pump_from and mailbox.pump_one()
+                wake_at = min(deadline, now + SIGNAL_CHECK_INTERVAL)
+                if now < pump_from:
+                    wake_at = min(wake_at, pump_from)
+
+            lock(condition.mutex)
+            holds = condition.holds_locked(condition.subject)
+            sleeps = not holds and not pumped and now < deadline
+            if sleeps:
+                enlist_locked(condition.waiters, parker)
+            unlock(condition.mutex)
+
+            if sleeps:
+                holds = sleep_enlisted(&condition, parker, wake_at, now >= pump_from)
+            if holds or now >= deadline:
+                return holds
+            now = monotonic()
+    finally:
+        parker_free(parker)
+
+
+cdef bint sleep_enlisted(Condition* condition, Parker* parker, double until, bint pumps) noexcept:
+    cdef bint holds
+    with nogil:
+        if not pumps or watch_mailbox(parker):
+            if condition.spin_credit != NULL:
+                spin(parker, condition.spin_credit)
+            park(parker, until)
+        if pumps:
+            watch_mailbox(NULL)
+        lock(condition.mutex)
+        delist_locked(condition.waiters, parker)
+        holds = condition.holds_locked(condition.subject)
+        unlock(condition.mutex)
+    return holds
+
+
+cdef bint wait_for_work(Condition condition, double deadline, TaskCore awaited) except -1:
+    """Wait for something that other tasks bring about, without starving them (invariant 10)."""
+    cdef Worker worker = None if on_main_thread() else this_thread().worker
+    if worker is None or not worker.may_block() or deadline <= monotonic():
+        return wait_until(condition, deadline)
+    try:
+        if not worker.block() and awaited is not None and deadline == INFINITY:
+            worker.run_inline(awaited)
+        return wait_until(condition, deadline)
+    finally:
+        worker.unblock()
+
+
+cdef bint is_raised(void* flag) noexcept nogil:
+    return (<bint*>flag)[0]
+
+
+@cython.final
+cdef class Signal:
+    """An event whose waits pump. A successful wait clears it."""
+
+    # Guarded by mutex_for(self)
+    cdef bint raised
+    cdef Parker* waiters
+
+    cpdef void set(self) noexcept:
+        cdef Mutex* mutex = mutex_for(<void*>self)
+        lock(mutex)
+        self.raised = True
+        wake_all_locked(&self.waiters)
+        unlock(mutex)
+
+    cdef Condition condition(self) noexcept:
+        return Condition(mutex_for(<void*>self), &self.waiters, is_raised, &self.raised, NULL)
+
+    def wait(self, double deadline=INFINITY):
+        """Wait for work to set it, until a time on the monotonic clock."""
+        cdef Condition condition = self.condition()
+        if not wait_for_work(condition, deadline, None):
+            return False
+        lock(condition.mutex)
+        self.raised = False
+        unlock(condition.mutex)
+        return True

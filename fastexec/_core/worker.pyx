@@ -1,0 +1,337 @@
+# A worker thread: take a task, run it, reply, and sleep when there is none.
+
+cdef extern from "Python.h":
+    object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* names)
+    PyObject* PyTuple_GET_ITEM(tuple, Py_ssize_t)
+    Py_ssize_t Py_REFCNT(PyObject*)
+
+cdef enum:
+    MAX_STACK_ARGUMENTS = 8
+
+cdef double SPARE_LINGER = 0.25  # long enough to cover the next wait too
+cdef double GIL_OFFER_INTERVAL = 0.001
+
+# Only bytecode hands the GIL to a thread that asks for it. Releasing and retaking it does not:
+# that wakes the other thread too late, and restarts its wait.
+cdef object offer_gil = eval("lambda: None", {})
+
+
+cdef class Runner:
+    """Where one worker's bodies run. This one runs them on the worker's own thread."""
+
+    cdef public bint ready  # while it is False, prepare() is called before the next task
+    cdef object last_context  # serves again, if it was left empty and nobody has kept it
+
+    def prepare(self):
+        """Get ready, holding no task. An exception breaks the executor: every task fails with it."""
+
+    cpdef run(self, TaskCore task, CancellationTokenEx token):
+        """Return the body's result, or raise its exception."""
+        if task._is_standard:
+            if task._kwargs is None:
+                return task._function(*task._args)
+            return task._function(*task._args, **task._kwargs)
+        context = self.empty_context() if task.context is None else task.context
+        PyContext_Enter(context)
+        try:
+            return call_with_token(task._function, token, task._args)
+        finally:
+            PyContext_Exit(context)
+            if context is self.last_context and len(context) > 0:
+                self.last_context = None
+
+    def close(self):
+        """Release what prepare() acquired."""
+
+    cdef inline object empty_context(self):
+        if self.last_context is None or Py_REFCNT(<PyObject*>self.last_context) > 1:
+            self.last_context = PyContext_New()
+        return self.last_context
+
+
+cdef inline object call_with_token(function, token, tuple args):
+    cdef PyObject* stack[MAX_STACK_ARGUMENTS + 1]
+    cdef Py_ssize_t index
+    if len(args) > MAX_STACK_ARGUMENTS:
+        return function(token, *args)
+    stack[0] = <PyObject*>token
+    for index in range(len(args)):
+        stack[index + 1] = PyTuple_GET_ITEM(args, index)
+    return PyObject_Vectorcall(function, stack, len(args) + 1, NULL)
+
+
+@cython.final
+cdef class Worker:
+    cdef Scheduler scheduler
+    cdef Pool* pool
+    cdef Parker* parker
+    cdef int generation
+    # Its recruiter writes `enrolled`, then opens the gate
+    cdef Signal gate
+    cdef bint enrolled
+    # The rest belongs to its own thread
+    cdef Runner runner
+    cdef ThreadState thread
+    cdef Job* job  # the one that it holds, if any
+    cdef bint blocked
+    cdef double offered_gil_at
+    # One token serves task after task, until a body keeps it or somebody cancels it.
+    # Its successor is made in advance, since nothing may be allocated under the lock.
+    cdef CancellationTokenEx token
+    cdef CancellationTokenEx next_token
+
+    def __cinit__(self, Scheduler scheduler):
+        self.scheduler = scheduler
+        self.pool = &scheduler.pool
+        self.generation = process_generation
+        self.parker = parker_new()
+        self.gate = Signal()
+        self.token = new_token()
+        self.runner = scheduler.make_runner()
+
+    def __dealloc__(self):
+        if self.parker != NULL:
+            parker_free(self.parker)
+
+    def serve(self):
+        wait_until(self.gate.condition(), INFINITY)
+        if not self.enrolled:
+            return
+        self.thread = this_thread()
+        self.thread.worker = self
+        try:
+            self.work()
+            self.runner.close()
+        finally:
+            self.thread = None
+            if self.generation == process_generation:
+                lock(self.pool.mutex)
+                leave_locked(self.pool)
+                unlock(self.pool.mutex)
+
+    cdef int work(self) except -1:
+        cdef TaskCore task = None
+        while self.generation == process_generation:
+            if task is None:
+                if not self.runner.ready:
+                    self.prepare()
+                task = self.wait_for_task()
+                if task is None:
+                    break
+            task = self.execute(task, True)
+        return 0
+
+    cdef int prepare(self) except -1:
+        lock(self.pool.mutex)
+        cdef bint unneeded = self.pool.halted or (self.pool.closed and self.pool.lanes.length == 0)
+        unlock(self.pool.mutex)
+        try:
+            if not unneeded and self.scheduler.failure is None:
+                self.runner.prepare()
+        except BaseException as error:
+            self.scheduler.fail_with(error)
+        self.runner.ready = True
+        return 0
+
+    # Finding work
+
+    cdef TaskCore wait_for_task(self):
+        """The next task, or None once this thread has retired."""
+        cdef Pool* pool = self.pool
+        cdef double now = monotonic()
+        cdef double idle_since = now
+        cdef double wake_at
+        cdef PyObject* task
+        lock(pool.mutex)
+        while True:
+            task = self.take_locked(now)
+            wake_at = self.retirement_time_locked(idle_since, now)
+            if task != NULL or wake_at <= now:
+                break
+            enlist_locked(&pool.sleepers, self.parker)
+            unlock(pool.mutex)
+            with nogil:
+                spin(self.parker, &pool.worker_spin_credit)
+                park(self.parker, wake_at)
+            now = monotonic()
+            lock(pool.mutex)
+            if not delist_locked(&pool.sleepers, self.parker):
+                pool.searching -= 1
+        if task == NULL:
+            retire_locked(pool)
+        notify_locked(pool)
+        unlock(pool.mutex)
+        return None if task == NULL else <TaskCore>adopt(task)
+
+    cdef inline double retirement_time_locked(self, double idle_since, double now) noexcept:
+        cdef Pool* pool = self.pool
+        cdef double patience = self.scheduler.idle_timeout
+        if pool.closed:
+            return now
+        if pool.threads > pool.worker_count:
+            return idle_since + min(patience, SPARE_LINGER)
+        return idle_since + patience if pool.threads > pool.min_workers else INFINITY
+
+    cdef inline PyObject* take_locked(self, double now) noexcept:
+        """Start the most urgent task, and return the queue's reference to it."""
+        if not can_start_locked(self.pool):
+            return NULL
+        cdef Job* job = most_urgent(&self.pool.lanes)
+        start_locked(self.pool, job, now)
+        if (<TaskCore>job.task).own_token is None:
+            (<TaskCore>job.task).own_token = self.token
+        return job.task
+
+    # Doing it
+
+    cdef TaskCore execute(self, TaskCore task, bint take_next):
+        """See a started task through to letting go of it, and start the next if there is one."""
+        cdef Pool* pool = self.pool
+        cdef PyObject* following = NULL
+        self.job = &task.job
+        cdef int64_t state = self.run_body(task)
+        if self.generation != process_generation:
+            return None  # the body forked, and this is the child
+        if self.next_token is None:
+            self.next_token = new_token()
+        cdef double now = monotonic()
+
+        lock(pool.mutex)
+        decide_locked(&task.job, state, now)
+        self.reclaim_token_locked(task)
+        if task.observers is not None or task.job.owes_reply:
+            unlock(pool.mutex)
+            self.deliver(task)
+            now = monotonic()
+            lock(pool.mutex)
+        let_go_locked(pool, &task.job)
+        if take_next and self.runner.ready:
+            following = self.take_locked(now)
+        notify_locked(pool)
+        unlock(pool.mutex)
+
+        self.job = NULL
+        if now - self.offered_gil_at > GIL_OFFER_INTERVAL:
+            self.offered_gil_at = now
+            offer_gil()
+        return None if following == NULL else <TaskCore>adopt(following)
+
+    cdef inline int64_t run_body(self, TaskCore task) except -2:
+        """Store the outcome, and return the state that it amounts to."""
+        cdef int64_t state = SUCCEEDED
+        cdef TaskTimeout timeout = None
+        self.thread.token = task.own_token
+        try:
+            if self.scheduler.failure is not None:
+                raise self.scheduler.copy_of_failure()
+            if task.parent is not None and task.parent.observe():
+                raise task.parent.error()  # its canceller has yet to reach this task
+            if task._timeout != INFINITY:
+                timeout = TaskTimeout.__new__(TaskTimeout)
+                timeout.task = task
+                clock.arm(timeout, task.job.started_at + task._timeout)
+            task.outcome = self.runner.run(task, task.own_token)
+        except BaseException as error:
+            state = self.store_error(task, error)
+        self.thread.token = None
+        if timeout is not None:
+            clock.disarm(timeout)
+        if PyObject_IS_GC(task.outcome):
+            task.show_to_collector()
+        task.drop_inputs()
+        return state
+
+    cdef int64_t store_error(self, TaskCore task, error) except -2:
+        if not isinstance(error, OperationCancelled) or (
+            task._is_standard and not task._kill_requested
+        ):
+            task.outcome = error
+            return FAILED
+        # The token holds the reason. It keeps its own, if it has one already.
+        reason = getattr(error, "reason", None)
+        task.cancel_now(
+            REASONS.index(reason) if reason in REASONS else BY_USER,
+            str(getattr(error, "message", "")),
+            True,
+        )
+        return CANCELLED
+
+    cdef inline void reclaim_token_locked(self, TaskCore task) noexcept:
+        if task.own_token is not self.token:
+            return
+        if Py_REFCNT(<PyObject*>self.token) == 2 and self.token.is_untouched():
+            task.own_token = None  # nobody can tell it from one made later, on demand
+        else:
+            self.token = self.next_token
+            self.next_token = None
+            task.show_to_collector()
+
+    cdef int deliver(self, TaskCore task) except -1:
+        """Tell everyone that a task is done, and see to its reply."""
+        cdef bint has_reply = task.reply is not None
+        if task.observers is not None:
+            call_logged(announce, task, logger, "a waiter of %r raised")
+        if has_reply and task.dispatch != ON_WORKER:
+            mailbox.post(task)
+        if task.observers is not None:
+            run_done_callbacks(task)
+        if has_reply and task.dispatch == ON_WORKER:
+            run_reply(task)
+        elif has_reply and task.dispatch == ON_MAIN_SYNCHRONIZED:
+            wait_until(
+                Condition(self.pool.mutex, &task.job.waiters, job_has_replied, &task.job, NULL),
+                INFINITY,
+            )
+        return 0
+
+    # Waiting for other work while holding a task
+
+    cdef inline bint may_block(self) noexcept:
+        return self.job != NULL and not self.blocked and self.scheduler.covers_waits
+
+    cdef bint block(self) except -1:
+        """Count as blocked. Return whether another thread covers for this one."""
+        self.blocked = True
+        lock(self.pool.mutex)
+        block_locked(self.pool)
+        cdef bint lent_seat = self.pool.blocked <= self.pool.max_spares
+        unlock(self.pool.mutex)
+        return lent_seat and self.scheduler.staff()
+
+    cdef void unblock(self) noexcept:
+        self.blocked = False
+        lock(self.pool.mutex)
+        unblock_locked(self.pool)
+        unlock(self.pool.mutex)
+
+    cdef int run_inline(self, TaskCore task) except -1:
+        """Run a task that this thread waits for, if it is still in this worker's own queue."""
+        if task.scheduler is not self.scheduler:
+            return 0
+        task.get_token()  # the waiting task has this worker's
+        cdef double now = monotonic()
+        lock(self.pool.mutex)
+        cdef bint taken = task.job.state == QUEUED and not self.pool.halted
+        if taken:
+            start_locked(self.pool, &task.job, now)
+            notify_locked(self.pool)
+        unlock(self.pool.mutex)
+        if not taken:
+            return 0
+
+        cdef Job* waiting_job = self.job
+        waiting_token = self.thread.token
+        self.blocked = False
+        try:
+            self.execute(<TaskCore>adopt(task.job.task), False)
+        finally:
+            self.blocked = True
+            self.job = waiting_job
+            self.thread.token = waiting_token
+        return 0
+
+
+def current_token():
+    """The token of the task that is running here. Outside a task, one that is never cancelled."""
+    token = this_thread().token
+    return new_token() if token is None else token  # a shared one would hoard registrations

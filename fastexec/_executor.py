@@ -1,0 +1,129 @@
+"""The native executor, on threads."""
+
+import functools
+from collections.abc import Callable, Iterable
+from types import TracebackType
+from typing import Any, Self
+
+from fastexec._core.engine import Face, NativeFace, Runner, Scheduler
+from fastexec._core.errors import describe
+from fastexec._core.values import ExecutorStats
+from fastexec._cpus import usable_cpu_count
+
+
+class SchedulerControls(Face):
+    """What every kind of executor offers, whichever way it takes its tasks."""
+
+    def get_stats(self) -> ExecutorStats:
+        """The counters, all taken at one instant."""
+        return self._scheduler.stats()
+
+    def wait_for_idle(self, timeout: float | None = None) -> bool:
+        """Block until nothing is queued or running and every reply has run, or time is up.
+
+        Raises RuntimeError from the executor's own task or reply, where it could never end.
+        """
+        return self._scheduler.wait_for_idle(timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        exc_type: type[BaseException] | None,
+        exc_value: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if isinstance(exc_value, KeyboardInterrupt):
+            self._interrupt()
+            return
+        try:
+            self._leave(failed=exc_type is not None)
+        except KeyboardInterrupt:  # most of a `with` block's time is spent in this wait
+            self._interrupt()
+            raise
+
+    def _leave(self, failed: bool) -> None:
+        self._scheduler.shutdown(cancel_queued=failed, signal_running=failed, wait=True)
+
+    def _interrupt(self) -> None:
+        self._scheduler.shutdown(cancel_queued=True, signal_running=True, wait=True)
+
+
+class Executor(SchedulerControls, NativeFace):
+    """Runs `worker(token, *args)` on threads, most urgent first.
+
+    `worker_count` defaults to the CPUs that this process may use. Threads start on demand,
+    call `initializer(*initargs)`, and retire after `idle_timeout` seconds, down to
+    `min_workers`. `queue_capacity` bounds the tasks that wait. While a task waits for another,
+    one of up to `max_spare_workers` extra threads takes its place.
+
+    Leaving `with executor:` drains it; leaving by an exception cancels what is pending.
+    """
+
+    def __init__(
+        self,
+        worker_count: int | None = None,
+        queue_capacity: int | None = None,
+        *,
+        min_workers: int = 0,
+        idle_timeout: float | None = 60.0,
+        max_spare_workers: int = 256,
+        name: str | None = None,
+        initializer: Callable[..., object] | None = None,
+        initargs: Iterable[Any] = (),
+    ) -> None:
+        super().__init__(
+            Scheduler(
+                usable_cpu_count() if worker_count is None else worker_count,
+                queue_capacity,
+                min_workers=min_workers,
+                idle_timeout=idle_timeout,
+                max_spare_workers=max_spare_workers,
+                name=name,
+                make_runner=thread_runners(initializer, initargs),
+            )
+        )
+
+    def resize(self, worker_count: int) -> None:
+        """Change how many tasks may run at once. Running ones are never interrupted."""
+        self._scheduler.resize(worker_count)
+
+    def shutdown(self, cancel_pending: bool = False, *, wait: bool = True) -> None:
+        """Accept no more tasks and, if `wait`, block until idle and join the workers.
+
+        `cancel_pending` cancels queued tasks and signals running ones, with SHUTDOWN.
+        It is safe to call twice, from any thread or signal handler. From the executor's own
+        task or reply it does not wait.
+        """
+        self._scheduler.shutdown(cancel_pending, cancel_pending, wait)
+
+
+def bind_initializer(
+    initializer: Callable[..., object] | None, initargs: Iterable[Any]
+) -> Callable[[], object] | None:
+    if initializer is None:
+        return None
+    if not callable(initializer):
+        raise TypeError(f"initializer must be callable, not {type(initializer).__name__}")
+    return functools.partial(initializer, *initargs)
+
+
+def thread_runners(
+    initializer: Callable[..., object] | None, initargs: Iterable[Any]
+) -> Callable[[], Runner]:
+    initialize = bind_initializer(initializer, initargs)
+    return Runner if initialize is None else functools.partial(_InitializingRunner, initialize)
+
+
+class _InitializingRunner(Runner):
+    def __init__(self, initialize: Callable[[], object]) -> None:
+        self._initialize = initialize
+
+    def prepare(self) -> None:
+        try:
+            self._initialize()
+        except BaseException as error:
+            from concurrent.futures.thread import BrokenThreadPool
+
+            raise BrokenThreadPool(f"a worker's initializer failed: {describe(error)}") from error

@@ -1,0 +1,86 @@
+"""Interpreter exit: accepted work finishes, replies are pumped, and workers are joined.
+
+Python offers no public hook before it joins non-daemon threads, so this module, and no other,
+leans on the private parts of `threading` that concurrent.futures also uses.
+"""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from fastexec._core import engine
+
+_THREAD_CHECK_INTERVAL = 0.02  # a thread's end cannot be waited for while pumping
+
+_threading: Any = threading
+
+
+def finish_work_at_exit() -> None:
+    if _threading._SHUTTING_DOWN and not threading.main_thread().is_alive():
+        # Imported by a thread that has outlived the main one, so the hooks have already run.
+        threading.Thread(target=_stand_in_for_main, name="fastexec-exit", daemon=False).start()
+    else:
+        # Hooks run in reverse. Ours goes last: it waits for threads that others' hooks stop.
+        _threading._threading_atexits.insert(0, _at_exit)
+
+
+def _at_exit() -> None:
+    try:
+        with _main_thread_seen_as_ended():
+            _finish_work()
+    except KeyboardInterrupt:
+        for scheduler in engine.all_schedulers():
+            scheduler.shutdown(cancel_queued=True, signal_running=True, wait=False)
+        raise
+
+
+def _stand_in_for_main() -> None:
+    engine.become_main_thread()
+    _finish_work()
+
+
+def _finish_work() -> None:
+    # A thread may still submit, and a task may still start a thread or submit elsewhere.
+    # So stop only after a whole round in which none of that has happened.
+    while True:
+        while _program_has_threads():
+            engine.check_synchronize(_THREAD_CHECK_INTERVAL)
+        submitted = _count_submitted()
+        for scheduler in submitted:
+            scheduler.wait_for_idle()
+        if not _program_has_threads() and _count_submitted() == submitted:
+            break
+    engine.refuse_new_schedulers()
+    for scheduler in engine.all_schedulers():
+        scheduler.shutdown(cancel_queued=False, signal_running=False, wait=True)
+
+
+def _count_submitted() -> dict[engine.Scheduler, int]:
+    return {scheduler: scheduler.stats().submitted_count for scheduler in engine.all_schedulers()}
+
+
+def _program_has_threads() -> bool:
+    ours = (threading.current_thread(), threading.main_thread())
+    return any(
+        not (thread.daemon or thread in ours or isinstance(thread, engine.WorkerThread))
+        for thread in threading.enumerate()
+    )
+
+
+@contextlib.contextmanager
+def _main_thread_seen_as_ended() -> Iterator[None]:
+    """Release threads that join the main one. Python does so only after the hooks."""
+    main = _threading.main_thread()
+    if sys.version_info >= (3, 13):
+        (getattr(main, "_os_thread_handle", None) or main._handle)._set_done()
+        yield
+    else:
+        main._tstate_lock.release()
+        main._stop()
+        try:
+            yield
+        finally:
+            main._tstate_lock = threading.Lock()  # for Python to release in its turn
+            main._tstate_lock.acquire()

@@ -1,0 +1,114 @@
+"""Sending lambdas, and the functions and classes of a script or notebook.
+
+cloudpickle gives each function a private copy of its globals. Here all functions of one module
+share a namespace in the worker, as they do at home. A global sent from the parent replaces the
+worker's only if it has changed in the parent, and never once the worker has rebound the name.
+"""
+
+import functools
+import hashlib
+import pickle
+import sys
+import weakref
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import cloudpickle
+
+from fastexec._process.pickling import Parts, shared_modules
+
+# The classes that arrived by value, each with the fingerprint of the version last installed.
+_guest_classes: weakref.WeakKeyDictionary[type, bytes] = weakref.WeakKeyDictionary()
+_home_classes: weakref.WeakSet[type] = weakref.WeakSet()
+
+_CachedFunction = type(functools.cache(len))  # pickled by name, even by cloudpickle
+
+
+class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: Parts, to_worker: bool) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self._to_worker = to_worker
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, _CachedFunction) and obj.__module__ == "__main__":
+            return _cache_function, (obj.__wrapped__, obj.cache_parameters())
+        reduced = super().reducer_override(obj)
+        if reduced is NotImplemented or len(reduced) < 6:
+            return reduced
+        make, args, state, _, _, fill = reduced
+        if isinstance(obj, type):
+            if obj not in _guest_classes:
+                _home_classes.add(obj)
+            return make, args, (fill, state, _fingerprint(obj)), None, None, _fill_class
+        if not self._to_worker:
+            return reduced  # a function on its way home must leave the parent's globals alone
+        code, module_attributes, *rest = args
+        sent = state[1]["__globals__"]
+        state[1]["__globals__"] = {}
+        shipment = {name: (value, _fingerprint(value)) for name, value in sent.items()}
+        args = (code, _NamespaceOf(module_attributes), *rest)
+        return make, args, (fill, state, shipment), None, None, _fill_function
+
+
+def _cache_function(function: FunctionType, parameters: dict[str, Any]) -> object:
+    return functools.lru_cache(**parameters)(function)
+
+
+def _fingerprint(value: object) -> bytes:
+    return hashlib.blake2b(cloudpickle.dumps(value), digest_size=16).digest()
+
+
+class _Namespace:
+    """One module's globals in this worker."""
+
+    def __init__(self, names: dict[str, Any]) -> None:
+        self.names = names
+        self._installed: dict[str, tuple[object, bytes]] = {}
+
+    def offer(self, name: str, value: object, fingerprint: bytes) -> None:
+        if name in self.names:
+            if name not in self._installed:
+                return
+            installed, old_fingerprint = self._installed[name]
+            if self.names[name] is not installed or fingerprint == old_fingerprint:
+                return
+        self.names[name] = value
+        self._installed[name] = (value, fingerprint)
+
+
+_namespaces: dict[str, _Namespace] = {}
+
+
+class _NamespaceOf:
+    def __init__(self, module_attributes: dict[str, Any]) -> None:
+        self._module_attributes = module_attributes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared_globals, (self._module_attributes,)
+
+
+def _shared_globals(module_attributes: dict[str, Any]) -> dict[str, Any]:
+    module = module_attributes.get("__name__", "")
+    if module not in _namespaces:
+        names = vars(sys.modules[module]) if module in shared_modules else dict(module_attributes)
+        _namespaces[module] = _Namespace(names)
+    return _namespaces[module].names
+
+
+def _fill_function(
+    function: FunctionType, packed: tuple[Callable[..., Any], Any, dict[str, tuple[Any, bytes]]]
+) -> None:
+    fill, state, shipment = packed
+    fill(function, state)
+    namespace = _namespaces[function.__globals__.get("__name__", "")]
+    for name, (value, fingerprint) in shipment.items():
+        namespace.offer(name, value, fingerprint)
+
+
+def _fill_class(cls: type, packed: tuple[Callable[..., Any], Any, bytes]) -> None:
+    # cloudpickle finds the original when a class comes home, and would overwrite its methods.
+    fill, state, fingerprint = packed
+    if cls not in _home_classes and _guest_classes.get(cls) != fingerprint:
+        fill(cls, state)
+        _guest_classes[cls] = fingerprint

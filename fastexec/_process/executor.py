@@ -1,0 +1,59 @@
+"""The native executor, on processes."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from fastexec._core.engine import Face, Scheduler
+from fastexec._cpus import usable_cpu_count
+from fastexec._executor import Executor, bind_initializer
+from fastexec._process.launch import launch_interpreter
+from fastexec._process.runner import Crew, ProcessRunner
+
+
+class ProcessExecutor(Executor):
+    """An Executor whose bodies run in worker processes. Replies run in this one.
+
+    The token is live in the worker. A task's `timeout` is hard: `kill_grace` seconds after
+    the deadline its worker is killed. A worker that dies, or passes `memory_limit` resident
+    bytes, fails only its own task, with WorkerCrashed. Workers are replaced then, and after
+    `max_tasks_per_worker` tasks.
+    """
+
+    def __init__(
+        self,
+        worker_count: int | None = None,
+        queue_capacity: int | None = None,
+        *,
+        initializer: Callable[..., object] | None = None,
+        initargs: Iterable[Any] = (),
+        max_tasks_per_worker: int | None = None,
+        memory_limit: int | None = None,
+        kill_grace: float = 1.0,
+        min_workers: int = 0,
+        idle_timeout: float | None = 60.0,
+        max_spare_workers: int = 0,
+        name: str | None = None,
+    ) -> None:
+        self._crew = Crew(
+            launch_interpreter,
+            bind_initializer(initializer, initargs),
+            max_tasks=max_tasks_per_worker,
+            memory_limit=memory_limit,
+            kill_grace=kill_grace,
+        )
+        scheduler = Scheduler(
+            usable_cpu_count() if worker_count is None else worker_count,
+            queue_capacity,
+            min_workers=min_workers,
+            idle_timeout=idle_timeout,
+            max_spare_workers=max_spare_workers,
+            name=name,
+            make_runner=functools.partial(ProcessRunner, self._crew),
+            can_kill=True,
+        )
+        Face.__init__(self, scheduler)
+
+    def _interrupt(self) -> None:
+        self._crew.kill_after_grace()
+        super()._interrupt()

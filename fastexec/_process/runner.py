@@ -1,0 +1,195 @@
+"""Supervision: one scheduler worker runs its tasks in one child, and replaces it as needed."""
+
+import math
+import signal
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from fastexec._core.engine import (
+    CancellationTokenEx,
+    Runner,
+    Task,
+    checked_count,
+    checked_seconds,
+)
+from fastexec._core.errors import OperationCancelled, describe
+from fastexec._core.values import CancelReason
+from fastexec._process.channel import ChannelBroken
+from fastexec._process.handle import WorkerProcess, describe_exit
+from fastexec._process.launch import Launcher
+from fastexec._process.pickling import Parts, dump
+
+_WATCH_INTERVAL = 0.02  # how late a busy worker's deadline, memory or silent death is noticed
+_START_ATTEMPTS = 3
+_EXIT_PATIENCE = 5.0  # for a dismissed worker's own exit hooks
+
+
+class Crew:
+    """What all the workers of one executor have in common."""
+
+    def __init__(
+        self,
+        launch: Launcher,
+        initializer: Callable[[], object] | None,
+        *,
+        max_tasks: int | None,
+        memory_limit: int | None,
+        kill_grace: float,
+    ) -> None:
+        self.launch = launch
+        self.greeting = [b"".join(dump((sys.argv, initializer), to_worker=True))]
+        self.max_tasks = _optional_count(max_tasks, "max_tasks_per_worker")
+        self.memory_limit = _optional_count(memory_limit, "memory_limit")
+        self.kill_grace = checked_seconds(kill_grace, "kill_grace")
+        self.kill_at = math.inf
+
+    def kill_after_grace(self) -> None:
+        """Have every worker that is still busy by then killed."""
+        self.kill_at = min(self.kill_at, time.monotonic() + self.kill_grace)
+
+
+def _optional_count(value: int | None, name: str) -> int | None:
+    return None if value is None else checked_count(value, name, 1)
+
+
+class _Overdue(ChannelBroken):
+    pass
+
+
+class _OverMemory(ChannelBroken):
+    pass
+
+
+class ProcessRunner(Runner):
+    def __init__(self, crew: Crew) -> None:
+        self._crew = crew
+        self._worker: WorkerProcess | None = None
+        self._tasks_run = 0
+        self._task: Task[Any] | None = None
+        self._kill_at = math.inf
+
+    def prepare(self) -> None:
+        self.close()
+        # A write to a dead worker must fail with an error, whatever the program does on SIGPIPE.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGPIPE})
+        for _ in range(_START_ATTEMPTS):
+            try:
+                _, error = self._start()
+            except _Overdue:
+                self._discard()
+                return
+            except ChannelBroken as reason:
+                cause: BaseException = self._crash(reason)
+            except OSError as refusal:
+                cause = refusal
+            else:
+                if error is None:
+                    return
+                self.close()
+                raise _broken("a worker's initializer failed", error.unpack())
+        raise _broken("worker processes cannot start", cause)
+
+    def run(self, task: Task[Any], token: CancellationTokenEx) -> Any:
+        # No keywords at all marks a native task, whose body takes the token.
+        kwargs = (task._kwargs or {}) if task._is_standard else None
+        request = dump((task._function, task._args, kwargs), to_worker=True)
+        self._task = task
+        self._kill_at = time.monotonic() + task._timeout + self._crew.kill_grace
+        try:
+            result, error = self._ask(request, token)
+        except _Overdue:
+            self._discard()
+            raise OperationCancelled(CancelReason.TIMEOUT) from None
+        except ChannelBroken as reason:
+            raise self._crash(reason) from None
+        finally:
+            self._task = None
+            self._kill_at = math.inf
+            self._tasks_run += 1
+            if self._tasks_run == self._crew.max_tasks:
+                self.ready = False
+        if error is not None:
+            raise error.unpack()
+        return result
+
+    def close(self) -> None:
+        if self._worker is not None:
+            self._worker.dismiss(_EXIT_PATIENCE)
+            self._worker = None
+
+    def _start(self) -> Any:
+        self._worker = worker = WorkerProcess(self._crew.launch, self._watch, _WATCH_INTERVAL)
+        self._tasks_run = 0
+        worker.channel.send(self._crew.greeting)
+        return worker.channel.receive()
+
+    def _ask(self, request: Parts, token: CancellationTokenEx) -> Any:
+        if self._worker is not None:
+            try:
+                return self._exchange(self._worker, request, token)
+            except ChannelBroken as reason:
+                if type(reason) is not ChannelBroken or self._worker.bridge.was_received:
+                    raise
+        # The worker died while it was idle, which is no fault of this task.
+        self.prepare()
+        if self._worker is None:
+            raise _Overdue
+        return self._exchange(self._worker, request, token)
+
+    def _exchange(self, worker: WorkerProcess, request: Parts, token: CancellationTokenEx) -> Any:
+        mirror = worker.bridge.attach(token, worker.doorbell)
+        try:
+            worker.channel.send(request)
+            reply = worker.channel.receive()
+        finally:
+            mirror.detach()
+        self._check_memory(worker)
+        return reply
+
+    def _watch(self) -> None:
+        """Called while the channel waits. It raises to end the wait."""
+        assert self._worker is not None
+        if self._worker.has_exited():  # a process that it forked may be holding the pipe open
+            raise ChannelBroken
+        self._check_memory(self._worker)
+        now = time.monotonic()
+        if self._task is not None and now >= self._crew.kill_at:
+            self._task.kill()
+        if now >= min(self._kill_at, self._crew.kill_at) or (
+            self._task is not None and self._task._kill_requested
+        ):
+            raise _Overdue
+
+    def _check_memory(self, worker: WorkerProcess) -> None:
+        limit = self._crew.memory_limit
+        if limit is not None and (used := worker.peak_memory()) > limit:
+            raise _OverMemory(f"passed its memory limit: {used:,} bytes against {limit:,}")
+
+    def _discard(self) -> None:
+        if self._worker is not None:
+            self._worker.kill()
+        self._worker = None
+        self.ready = False
+
+    def _crash(self, reason: ChannelBroken) -> Exception:
+        from fastexec._process.errors import WorkerCrashed
+
+        worker = self._worker
+        assert worker is not None
+        if isinstance(reason, _OverMemory):
+            crash = WorkerCrashed(worker.pid, worker.kill(), str(reason))
+        else:
+            exitcode = worker.dismiss(self._crew.kill_grace)  # for its own code, not our signal
+            crash = WorkerCrashed(worker.pid, exitcode, describe_exit(exitcode))
+        self._discard()
+        return crash
+
+
+def _broken(what: str, cause: BaseException) -> Exception:
+    from fastexec._process.errors import BrokenProcessPool
+
+    error = BrokenProcessPool(f"{what}: {describe(cause)}")
+    error.__cause__ = cause
+    return error

@@ -1,0 +1,109 @@
+"""wait() and as_completed() that pump replies. They take any mix of futures."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, FIRST_EXCEPTION, Future
+from concurrent.futures._base import DoneAndNotDoneFutures
+from typing import Any, Generic, TypeVar
+
+from fastexec._core.engine import Signal, deadline_after
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Future[Any])
+
+
+class _Watch(Generic[F]):
+    """Hands over futures as they finish. It is a waiter in concurrent.futures' protocol."""
+
+    def __init__(self, futures: Iterable[F]) -> None:
+        self.pending = dict.fromkeys(futures)
+        self._finished: deque[F] = deque()
+        self._watched: set[F] = set()
+        self._signal = Signal()
+
+    def start(self) -> None:
+        for future in self.pending:
+            if future.done() or not self._add_waiter(future):
+                self._finished.append(future)
+
+    def stop(self) -> None:
+        for future in list(self._watched):
+            self._remove_waiter(future)
+
+    def take(self, deadline: float) -> F | None:
+        """The next future to finish, or None if the deadline passes first."""
+        while not self._finished:
+            if not self._signal.wait(deadline):
+                return None
+        future = self._finished.popleft()
+        del self.pending[future]
+        if future in self._watched:
+            self._remove_waiter(future)
+        return future
+
+    def add_result(self, future: F) -> None:
+        self._finished.append(future)
+        self._signal.set()
+
+    add_exception = add_cancelled = add_result
+
+    def _add_waiter(self, future: Any) -> bool:
+        with future._condition:
+            if future._state in ("FINISHED", "CANCELLED_AND_NOTIFIED"):
+                return False
+            future._waiters.append(self)
+            self._watched.add(future)
+            return True
+
+    def _remove_waiter(self, future: Any) -> None:
+        self._watched.remove(future)
+        with future._condition:
+            future._waiters.remove(self)
+
+
+def wait(
+    fs: Iterable[Future[T]], timeout: float | None = None, return_when: str = ALL_COMPLETED
+) -> "DoneAndNotDoneFutures[T]":
+    """concurrent.futures.wait(), but on the main thread it pumps replies meanwhile."""
+    if return_when not in (ALL_COMPLETED, FIRST_COMPLETED, FIRST_EXCEPTION):
+        raise ValueError(f"Invalid return condition: {return_when!r}")
+    deadline = deadline_after(timeout)
+    futures = set(fs)
+    watch = _Watch(futures)
+    try:
+        watch.start()
+        while watch.pending and (future := watch.take(deadline)) is not None:
+            if return_when == FIRST_COMPLETED or (
+                return_when == FIRST_EXCEPTION and _has_failed(future)
+            ):
+                break
+    finally:
+        watch.stop()
+    not_done = {future for future in watch.pending if not future.done()}
+    return DoneAndNotDoneFutures(futures - not_done, not_done)
+
+
+def as_completed(fs: Iterable[F], timeout: float | None = None) -> Iterator[F]:
+    """concurrent.futures.as_completed(), but on the main thread it pumps replies meanwhile."""
+    return _each_completed(_Watch(fs), deadline_after(timeout))
+
+
+def _each_completed(watch: _Watch[F], deadline: float) -> Iterator[F]:
+    total = len(watch.pending)
+
+    def take() -> F:  # so that this frame never holds a future that it has handed over
+        future = watch.take(deadline)
+        if future is None:
+            raise TimeoutError(f"{len(watch.pending)} (of {total}) futures unfinished")
+        return future
+
+    try:
+        watch.start()
+        while watch.pending:
+            yield take()
+    finally:
+        watch.stop()
+
+
+def _has_failed(future: Future[Any]) -> bool:
+    return not future.cancelled() and future.exception() is not None
