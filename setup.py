@@ -3,7 +3,7 @@
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-MODULES = ["fastexec._core.engine", "fastexec._process.channel"]
+MODULES = ["fastexec._core.engine", "fastexec._process.channel", "fastexec.pdf.raster"]
 
 DIRECTIVES = {
     "language_level": 3,

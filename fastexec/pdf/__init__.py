@@ -1,0 +1,1 @@
+"""Rendering PDFs to images on process workers. It uses only the public executor API."""

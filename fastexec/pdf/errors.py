@@ -1,0 +1,39 @@
+"""Why a file or page could not be rendered."""
+
+
+class RenderError(Exception):
+    """A failure of one source or, if `page` is not None, of one of its pages."""
+
+    def __init__(self, source: str, page: int | None, cause: str) -> None:
+        super().__init__(source, page, cause)
+        self.source = source
+        self.page = page
+        self.cause = cause
+
+    def __str__(self) -> str:
+        where = self.source if self.page is None else f"{self.source}, page {self.page}"
+        return f"{where}: {self.cause}"
+
+
+class InvalidDocument(RenderError):
+    """The source cannot be read, is not a PDF, or is damaged."""
+
+
+class PasswordError(RenderError):
+    """The source is encrypted, and no password given opens it."""
+
+
+class PageTooLarge(RenderError):
+    """The image would pass the size limit."""
+
+
+class PageTimeout(RenderError):
+    """Opening the source or drawing the page took longer than the timeout."""
+
+
+class RenderCrash(RenderError):
+    """The worker process died."""
+
+
+class OutputError(RenderError):
+    """Nothing more can be written: the disk is full or read-only. It stops the run."""
