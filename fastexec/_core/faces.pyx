@@ -1,4 +1,7 @@
 # The submit methods. They are compiled, since a Python frame would cost a third of a task.
+#
+# These classes have no cdef methods. A Python subclass with several of them as bases may be
+# built by any one's constructor, and would get that one's method table.
 
 @cython.no_gc_clear
 cdef class Face:
@@ -18,11 +21,6 @@ cdef class Face:
     def __reduce__(self):
         raise TypeError("an executor cannot leave its process")
 
-    cdef inline TaskCore new_task(self, function, tuple args):
-        if self._scheduler is None:
-            raise RuntimeError(f"{type(self).__name__}.__init__() has not been called")
-        return self._scheduler.new_task(function, args)
-
 
 @cython.no_gc_clear
 cdef class NativeFace(Face):
@@ -37,63 +35,74 @@ cdef class NativeFace(Face):
         after it starts. Raises QueueFull if there is no room within `queue_timeout` seconds,
         and ExecutorShutdown after shutdown.
         """
-        return self.offer(
-            worker, reply, priority, dispatch, args, token, timeout, queue_timeout, True
-        )
+        cdef TaskCore task = native_task(self, worker, reply, priority, dispatch, args, timeout)
+        offer(task, token, queue_timeout, True)
+        return task
 
     def try_submit(
         self, worker, reply=None, priority=Priority.NORMAL, dispatch=Dispatch.WORKER, *,
         args=(), token=None, timeout=None, queue_timeout=0,
     ):
         """Like submit(), but return None if the queue is full or the executor is shut down."""
-        return self.offer(
-            worker, reply, priority, dispatch, args, token, timeout, queue_timeout, False
-        )
+        cdef TaskCore task = native_task(self, worker, reply, priority, dispatch, args, timeout)
+        if offer(task, token, queue_timeout, False):
+            return task
+        return None
 
-    cdef inline TaskCore offer(
-        self, worker, reply, priority, dispatch, args, token, timeout, queue_timeout, bint must
-    ):
-        check_callable(worker, "worker")
-        cdef TaskCore task = self.new_task(worker, args if type(args) is tuple else as_tuple(args))
-        if priority is not NORMAL_PRIORITY:
-            task.job.priority = member_index(PRIORITIES, priority, "priority")
-        if dispatch is not WORKER_DISPATCH:
-            task.dispatch = member_index(DISPATCHES, dispatch, "dispatch")
-        if reply is not None:
-            check_callable(reply, "reply")
-            task.reply = reply
-            task.job.owes_reply = True
-        if timeout is not None:
-            task._timeout = checked_seconds(timeout, "timeout")
-        cdef double patience = 0
-        if queue_timeout is not NO_WAIT:
-            patience = checked_seconds(queue_timeout, "queue_timeout")
-        context = PyContext_CopyCurrent()
-        if len(context) > 0:
-            task.context = context
-        if token is not None:
-            return self.offer_linked(task, checked_token(token, "token"), patience, must)
-        return task if self._scheduler.submit(task, patience, must) else None
 
-    cdef TaskCore offer_linked(
-        self, TaskCore task, CancellationToken parent, double patience, bint must
-    ):
-        # Linked first, so that whoever ends the task finds the link to remove. The task ignores
-        # a cancellation until it is accepted, so look for one again afterwards.
-        cdef bint accepted = False
-        task.parent = parent
-        parent.listen(task)
-        try:
-            accepted = self._scheduler.submit(task, patience, must)
-        finally:
-            if not accepted:
-                parent.forget(task)
-        if accepted and parent.observe():
-            task.cancel_now(parent.record.reason, parent.message(), True)
-        return task if accepted else None
+cdef inline TaskCore task_for(Face face, function, tuple args):
+    if face._scheduler is None:
+        raise RuntimeError(f"{type(face).__name__}.__init__() has not been called")
+    return face._scheduler.new_task(function, args)
+
+
+cdef inline TaskCore native_task(Face face, worker, reply, priority, dispatch, args, timeout):
+    check_callable(worker, "worker")
+    cdef TaskCore task = task_for(face, worker, args if type(args) is tuple else as_tuple(args))
+    if priority is not NORMAL_PRIORITY:
+        task.job.priority = member_index(PRIORITIES, priority, "priority")
+    if dispatch is not WORKER_DISPATCH:
+        task.dispatch = member_index(DISPATCHES, dispatch, "dispatch")
+    if reply is not None:
+        check_callable(reply, "reply")
+        task.reply = reply
+        task.job.owes_reply = True
+    if timeout is not None:
+        task._timeout = checked_seconds(timeout, "timeout")
+    context = PyContext_CopyCurrent()
+    if len(context) > 0:
+        task.context = context
+    return task
 
 
 cdef tuple as_tuple(args):
     if isinstance(args, (str, bytes)):
         raise TypeError(f"args must be a sequence of arguments: write args=({args!r},)")
     return tuple(args)
+
+
+cdef inline bint offer(TaskCore task, token, queue_timeout, bint must) except -1:
+    cdef double patience = 0
+    if queue_timeout is not NO_WAIT:
+        patience = checked_seconds(queue_timeout, "queue_timeout")
+    if token is None:
+        return task.scheduler.submit(task, patience, must)
+    return offer_linked(task, checked_token(token, "token"), patience, must)
+
+
+cdef bint offer_linked(
+    TaskCore task, CancellationToken parent, double patience, bint must
+) except -1:
+    # Linked first, so that whoever ends the task finds the link to remove. The task ignores
+    # a cancellation until it is accepted, so look for one again afterwards.
+    cdef bint accepted = False
+    task.parent = parent
+    parent.listen(task)
+    try:
+        accepted = task.scheduler.submit(task, patience, must)
+    finally:
+        if not accepted:
+            parent.forget(task)
+    if accepted and parent.observe():
+        task.cancel_now(parent.record.reason, parent.message(), True)
+    return accepted

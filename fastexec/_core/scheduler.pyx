@@ -115,15 +115,22 @@ cdef class Scheduler:
         cdef Condition room = Condition(
             pool.mutex, &pool.room_waiters, pool_has_an_answer, pool, NULL
         )
+        cdef Worker blocked = None
         try:
             while admission != ACCEPTED and admission != CLOSED:
                 if admission == NEEDS_THREAD:
                     admission = self.admit_with_new_thread(task)
-                elif monotonic() < deadline and wait_for_work(room, deadline, None):
-                    admission = self.admit(task, True, None)
-                else:
+                    continue
+                if monotonic() >= deadline:
                     break
+                # Blocked until admitted: the room may be the very seat that blocking frees.
+                if blocked is None and (blocked := worker_to_cover()) is not None:
+                    blocked.block()
+                wait_until(room, deadline)
+                admission = self.admit(task, True, None)
         finally:
+            if blocked is not None:
+                blocked.unblock()
             if task.job.state == UNBORN:
                 lock(pool.mutex)
                 pool.rejected += 1

@@ -125,7 +125,7 @@ cdef class TaskCore(Listener):
         return self.get_token()
 
     def cancel(self):
-        """Cancel a queued task and return True, or signal a running one's token and return False."""
+        """Cancel a queued task (True), or signal the token of a running one (False)."""
         return self.cancel_now(BY_USER, "", not self._is_standard)
 
     def cancel_with_reason(self, reason, message=""):
@@ -196,7 +196,7 @@ cdef class TaskCore(Listener):
         return self.generation != process_generation
 
     cdef bint is_running_here(self) except -1:
-        cdef Worker worker = None if on_main_thread() else this_thread().worker
+        cdef Worker worker = current_worker()
         return worker is not None and worker.job == &self.job
 
     # Cancelling

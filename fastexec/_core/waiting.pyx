@@ -93,8 +93,8 @@ cdef bint sleep_enlisted(Condition* condition, Parker* parker, double until, bin
 
 cdef bint wait_for_work(Condition condition, double deadline, TaskCore awaited) except -1:
     """Wait for something that other tasks bring about, without starving them (invariant 10)."""
-    cdef Worker worker = None if on_main_thread() else this_thread().worker
-    if worker is None or not worker.may_block() or deadline <= monotonic():
+    cdef Worker worker = worker_to_cover()
+    if worker is None or deadline <= monotonic():
         return wait_until(condition, deadline)
     try:
         if not worker.block() and awaited is not None and deadline == INFINITY:
@@ -102,6 +102,16 @@ cdef bint wait_for_work(Condition condition, double deadline, TaskCore awaited) 
         return wait_until(condition, deadline)
     finally:
         worker.unblock()
+
+
+cdef inline Worker current_worker():
+    return None if on_main_thread() else this_thread().worker
+
+
+cdef Worker worker_to_cover():
+    """This thread's worker, if a wait here should count as blocking."""
+    cdef Worker worker = current_worker()
+    return worker if worker is not None and worker.may_block() else None
 
 
 cdef bint is_raised(void* flag) noexcept nogil:

@@ -23,7 +23,7 @@ cdef class Runner:
     cdef object last_context  # serves again, if it was left empty and nobody has kept it
 
     def prepare(self):
-        """Get ready, holding no task. An exception breaks the executor: every task fails with it."""
+        """Get ready, holding no task. If this raises, every later task fails with that."""
 
     cpdef run(self, TaskCore task, CancellationTokenEx token):
         """Return the body's result, or raise its exception."""

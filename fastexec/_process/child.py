@@ -102,5 +102,6 @@ def _flush_output() -> None:
 def _share_module_of(initializer: functools.partial[object]) -> None:
     """An importable initializer sets globals in its real module, where lambdas should see them."""
     names = getattr(initializer.func, "__globals__", {})
-    if getattr(sys.modules.get(names.get("__name__", "")), "__dict__", None) is names:
-        shared_modules.add(names["__name__"])
+    module = names.get("__name__", "")
+    if module in sys.modules and vars(sys.modules[module]) is names:
+        shared_modules.add(module)

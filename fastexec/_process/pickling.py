@@ -29,8 +29,7 @@ class _ByReferencePickler(pickle.Pickler):
 def dump(obj: object, *, to_worker: bool) -> Parts:
     """Pickle functions and classes by reference where that works, and by value otherwise."""
     # Most messages need none of cloudpickle, which is slow both to import and to run.
-    cloudpickle = sys.modules.get("cloudpickle")
-    if cloudpickle is None or not cloudpickle.list_registry_pickle_by_value():
+    if not _modules_registered_by_value():
         parts = Parts()
         try:
             _ByReferencePickler(parts, pickle.HIGHEST_PROTOCOL).dump(obj)
@@ -44,6 +43,11 @@ def dump(obj: object, *, to_worker: bool) -> Parts:
     parts = Parts()
     ByValuePickler(parts, to_worker).dump(obj)
     return parts
+
+
+def _modules_registered_by_value() -> object:
+    # cloudpickle may be absent from sys.modules, or half imported by another thread.
+    return getattr(sys.modules.get("cloudpickle"), "list_registry_pickle_by_value", set)()
 
 
 class RemoteTraceback(Exception):

@@ -50,7 +50,10 @@ class Batch:
         self.stopped_early = False
 
     def run(
-        self, inputs: Sequence[str], executor: ProcessExecutor, progress: Callable[[Progress], object]
+        self,
+        inputs: Sequence[str],
+        executor: ProcessExecutor,
+        progress: Callable[[Progress], object],
     ) -> None:
         """Render until done, calling `progress` on this thread."""
         found = list(find_sources(inputs))
@@ -134,7 +137,9 @@ class Batch:
         if isinstance(failure, OutputError):
             self.stopped_early = True
         if document.strikes >= _MAX_STRIKES and (dropped := self._plan.abandon(document)):
-            cause = f"{dropped} more page(s) skipped after {_MAX_STRIKES} timeouts or crashes in a row"
+            cause = (
+                f"{dropped} more page(s) skipped after {_MAX_STRIKES} timeouts or crashes in a row"
+            )
             self.failures.append(RenderError(document.source.path, None, cause))
 
     def _failure_of(self, step: Step, task: Task[Any]) -> RenderError | None:

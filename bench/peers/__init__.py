@@ -1,0 +1,1 @@
+"""What fastexec is measured against."""

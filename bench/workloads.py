@@ -1,0 +1,46 @@
+"""The bodies and loops that every executor is timed on. Worker processes import this."""
+
+from fastexec import Priority
+
+
+def identity(x):
+    return x
+
+
+def native_identity(token, x):
+    return x
+
+
+def ignore(task):
+    pass
+
+
+def burst(pool, count, body=identity):
+    futures = [pool.submit(body, number) for number in range(count)]
+    return [future.result() for future in futures]
+
+
+def native_burst(executor, count, body=native_identity):
+    tasks = [executor.submit(body, args=(number,)) for number in range(count)]
+    return [task.result() for task in tasks]
+
+
+def native_burst_with_replies(executor, count):
+    priorities = list(Priority)
+    tasks = [
+        executor.submit(native_identity, ignore, priorities[number & 3], args=(number,))
+        for number in range(count)
+    ]
+    results = [task.result() for task in tasks]
+    executor.wait_for_idle()
+    return results
+
+
+def round_trips(pool, count, body=identity):
+    for number in range(count):
+        pool.submit(body, number).result()
+
+
+def native_round_trips(executor, count, body=native_identity):
+    for number in range(count):
+        executor.submit(body, args=(number,)).result()

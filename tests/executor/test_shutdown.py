@@ -1,0 +1,262 @@
+"""Shutdown, interpreter exit and fork."""
+
+import concurrent.futures
+import threading
+
+import pytest
+
+from fastexec import CancelReason, Dispatch, ExecutorShutdown, OperationCancelled
+from support.bodies import echo, fail, until_cancelled
+from support.gates import PATIENCE, in_thread
+from support.processes import run_script
+
+either_class = pytest.mark.parametrize("cls", ["Executor", "ProcessExecutor"])
+
+
+def test_a_drain_finishes_accepted_work_and_refuses_more(busy, any_gate):
+    executor = busy(name="draining")
+    queued = executor.submit(echo, args=(1,))
+    executor.shutdown(wait=False)
+    with pytest.raises(ExecutorShutdown) as refusal:
+        executor.submit(echo)
+    assert isinstance(refusal.value, RuntimeError)
+    assert executor.try_submit(echo) is None
+    any_gate.open()
+    executor.shutdown()
+    executor.shutdown(cancel_pending=True)
+    assert queued.result(0) == 1
+    assert executor.get_stats().rejected_count == 2
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("draining")]
+
+
+def test_cancel_pending_cancels_the_queue_and_signals_the_running(executors, process_gate):
+    executor = executors(1)
+    tasks = [executor.submit(until_cancelled, args=(process_gate.arrive,)) for _ in range(3)]
+    process_gate.await_arrival()
+    executor.shutdown(cancel_pending=True)
+    for task in tasks:
+        with pytest.raises(OperationCancelled) as raised:
+            task.result(0)
+        assert raised.value.reason is CancelReason.SHUTDOWN
+
+
+@pytest.mark.parametrize("hook", ["token", "done"])
+def test_callbacks_run_after_every_cancellation_is_published_and_outside_the_lock(
+    threads, gate, hook
+):
+    executor = threads(1)
+    replies, seen = [], []
+    running = executor.submit(gate)
+    gate.await_arrival()
+    queued = [executor.submit(echo, replies.append) for _ in range(3)]
+    running.token.register(lambda token: gate.open())
+
+    def callback(subject):
+        published = running.token.is_cancelled and not concurrent.futures.wait(queued, 0).not_done
+        stats = in_thread(executor.get_stats)()
+        refused = executor.try_submit(echo)
+        idle = executor.wait_for_idle(PATIENCE)
+        seen.append((published, stats.cancelled_count, refused, idle, list(replies)))
+
+    if hook == "token":
+        queued[0].token.register(callback)
+    else:
+        queued[0].add_done_callback(callback)
+    executor.shutdown(cancel_pending=True)
+    assert seen == [(True, 3, None, True, queued)]
+
+
+def test_thousands_of_callbacks_may_each_wait_for_idle(threads, gate):
+    executor = threads(1)
+    executor.submit(gate).token.register(lambda token: gate.open())
+    gate.await_arrival()
+    results = []
+    for _ in range(5000):
+        task = executor.submit(echo, lambda task: None)
+        task.add_done_callback(lambda task: results.append(executor.wait_for_idle(PATIENCE)))
+    executor.shutdown(cancel_pending=True)
+    assert results == [True] * 5000
+
+
+def test_an_interrupt_in_one_callback_loses_none_of_the_others(busy):
+    executor = busy()
+    calls = []
+    tasks = [executor.submit(echo, calls.append) for _ in range(2)]
+    tasks[0].add_done_callback(lambda task: fail(None, KeyboardInterrupt()))
+    tasks[0].add_done_callback(calls.append)
+    with pytest.raises(KeyboardInterrupt):
+        executor.shutdown(cancel_pending=True, wait=False)
+    assert calls == [tasks[0], *tasks]
+
+
+def test_from_its_own_task_it_does_not_wait(threads):
+    executor = threads(1)
+    assert executor.submit(lambda token: executor.shutdown()).result(PATIENCE) is None
+    assert executor.try_submit(echo) is None
+
+
+@pytest.mark.parametrize("dispatch", Dispatch)
+def test_from_its_own_reply_it_does_not_wait(threads, dispatch):
+    executor = threads(1)
+    task = executor.submit(echo, lambda task: executor.shutdown(), dispatch=dispatch)
+    assert executor.wait_for_idle(PATIENCE)
+    assert task.snapshot().reply_error_message is None
+    assert executor.try_submit(echo) is None
+
+
+@pytest.mark.parametrize("cancel_pending", [False, True])
+def test_a_submit_that_races_with_it_is_refused_or_resolves(threads, cancel_pending):
+    def submit_until_refused(executor, barrier):
+        barrier.wait()
+        return [task for task in (executor.try_submit(echo) for _ in range(200)) if task]
+
+    for _ in range(50):
+        executor, barrier = threads(2), threading.Barrier(4, timeout=PATIENCE)
+        submitters = [in_thread(submit_until_refused, executor, barrier) for _ in range(2)]
+        other = in_thread(lambda e, b: (b.wait(), e.shutdown(cancel_pending)), executor, barrier)
+        barrier.wait()
+        executor.shutdown(cancel_pending)
+        other()
+        assert all(task.done() for join in submitters for task in join())
+
+
+def test_it_may_interrupt_a_submit_that_is_starting_a_thread(threads, monkeypatch):
+    executor = threads(1)
+    start = threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda self: (executor.shutdown(), start(self)))
+    assert executor.try_submit(echo) is None
+
+
+def test_signal_handlers_and_finalizers_may_submit_and_shut_down_at_any_moment():
+    output = run_script("""
+        import signal, fastexec
+
+        class Garbage:
+            def __init__(self):
+                self.cycle = self
+            def __del__(self):
+                executor.try_submit(id)
+
+        def handler(*_):
+            executor.try_submit(id)
+            executor.shutdown(cancel_pending=round % 2)
+
+        signal.signal(signal.SIGALRM, handler)
+        for round in range(200):
+            executor = fastexec.Executor(2)
+            signal.setitimer(signal.ITIMER_REAL, (round + 1) * 5e-6)
+            while executor.try_submit(id, lambda task: Garbage(), 1, fastexec.Dispatch(round % 3)):
+                Garbage()
+                fastexec.check_synchronize()
+            executor.shutdown()
+            stats = executor.get_stats()
+            assert stats.submitted_count == stats.succeeded_count + stats.cancelled_count
+        print("ok")
+    """)
+    assert output == "ok"
+
+
+def test_leaving_with_drains(executors):
+    with executors(1) as executor:
+        tasks = [executor.submit(echo, args=(number,)) for number in range(5)]
+    assert [task.result(0) for task in tasks] == [*range(5)]
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
+def test_leaving_with_by_an_exception_cancels(executors, error):
+    executor = executors(1)
+    tasks = [executor.submit(until_cancelled) for _ in range(3)]
+    with pytest.raises(error), executor:
+        raise error
+    assert all(task.cancelled() for task in tasks)
+
+
+class TestExit:
+    @either_class
+    def test_accepted_work_finishes_and_replies_on_the_main_thread(self, cls):
+        output = run_script(f"""
+            import atexit, threading, fastexec
+            executor = fastexec.{cls}(1)
+            reply = lambda task: print(task.result(), threading.current_thread().name)
+            for n in range(4):
+                dispatch = fastexec.Dispatch(1 + n % 2)
+                executor.submit(lambda token, n: n, reply, dispatch=dispatch, args=[n])
+            atexit.register(lambda: print(executor.get_stats().thread_count, "threads"))
+        """)
+        assert output.splitlines() == [*(f"{n} MainThread" for n in range(4)), "0 threads"]
+
+    @either_class
+    def test_a_thread_may_submit_and_wait_for_replies_after_main_has_returned(self, cls):
+        output = run_script(f"""
+            import concurrent.futures, threading, fastexec
+            standard = concurrent.futures.ThreadPoolExecutor(1)
+            standard.submit(int)
+            executor = fastexec.{cls}(1)
+
+            def late():
+                threading.main_thread().join()
+                reply = lambda task: print(threading.current_thread().name)
+                executor.submit(lambda token: None, reply, dispatch=fastexec.Dispatch.SYNCHRONIZE)
+                print(executor.submit(lambda token: "accepted").result())
+
+            threading.Thread(target=late).start()
+        """)
+        assert output.split() == ["MainThread", "accepted"]
+
+    def test_tasks_may_go_on_submitting_to_other_executors(self):
+        output = run_script("""
+            import threading, fastexec
+            executors = [fastexec.Executor(1) for _ in range(3)]
+            def hop(token, left):
+                threading.main_thread().join()
+                executors[left % 3].submit(hop, args=(left - 1,)) if left else print("arrived")
+            hop = executors[0].submit(hop, args=(50,)) and hop
+        """)
+        assert output == "arrived"
+
+    def test_it_may_be_imported_after_main_has_returned(self):
+        output = run_script("""
+            import threading
+            def late():
+                threading.main_thread().join()
+                import fastexec
+                fastexec.run(id, lambda task: print("replied"), fastexec.Dispatch.QUEUE)
+            threading.Thread(target=late).start()
+        """)
+        assert output == "replied"
+
+    def test_deadlines_do_not_delay_it_and_late_submits_are_refused(self):
+        output = run_script("""
+            import atexit, fastexec
+            source = fastexec.CancellationTokenSource.new_timeout(3600)
+            atexit.register(lambda: print(fastexec.Executor().try_submit(id)))
+        """)
+        assert output == "None"
+
+
+@either_class
+def test_in_a_forked_child_an_executor_works_afresh(cls):
+    output = run_script(f"""
+        import os, sys, warnings, fastexec
+        from support.bodies import pid, until_cancelled
+        warnings.simplefilter("ignore", DeprecationWarning)
+        executor = fastexec.{cls}(1)
+        worker = executor.submit(pid).result()
+        inherited = [executor.submit(until_cancelled, timeout=60) for _ in range(2)]
+        deadline = fastexec.CancellationTokenSource.new_timeout(0.2).token
+        if os.fork() == 0:
+            task = executor.submit(pid, id, dispatch=fastexec.Dispatch.SYNCHRONIZE)
+            assert task.result() != worker
+            assert deadline.wait_for_cancellation(20)
+            assert not inherited[1].cancel()
+            try:
+                inherited[1].result()
+            except RuntimeError as error:
+                print(executor.get_stats().submitted_count, error)
+            sys.exit()
+        assert os.wait()[1] == 0
+        for task in inherited:
+            task.cancel()
+        assert executor.submit(pid).result() == worker
+    """)
+    assert output == "1 this task belongs to the process that this one was forked from"

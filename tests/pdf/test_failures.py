@@ -1,0 +1,186 @@
+"""One bad file, page or worker costs only itself."""
+
+import errno
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from fastexec import CancellationTokenSource, OperationCancelled
+from fastexec.pdf import tasks
+from fastexec.pdf.batch import start_workers
+from fastexec.pdf.options import Appearance
+from fastexec.pdf.output import claim_folder, write_whole
+from support.bodies import pid
+from support.gates import PATIENCE, eventually
+from support.pdfs import RED_SQUARE, Page, make_pdf, slow_page, write_pdf
+from support.processes import children_of, is_alive, started
+from support.reference import load_image
+
+WHOLE = make_pdf(Page(), Page())
+
+
+def holding(data):
+    return lambda path: path.write_bytes(data)
+
+
+BAD_FILES = {
+    "is empty": holding(b""),
+    "HTML page": holding(b"<!DOCTYPE html><html>Not found</html>"),
+    "not a PDF": holding(b"PK\x03\x04"),
+    "truncated": holding(WHOLE[: len(WHOLE) * 2 // 3]),
+    "damaged": holding(WHOLE.replace(b"/Root", b"/Loot").replace(b"/Catalog", b"/Nothing")),
+    "no pages": holding(make_pdf()),
+    "broken link": lambda path: path.symlink_to("nowhere"),
+    "not a regular file": os.mkfifo,
+    "No such file": lambda path: None,
+    "holds no .pdf": Path.mkdir,
+}
+
+
+@pytest.mark.parametrize("cause", BAD_FILES)
+def test_a_bad_file_is_named_with_its_cause(render, cause):
+    BAD_FILES[cause](Path("bad.pdf"))
+    outcome = render("bad.pdf", write_pdf(Path("good.pdf")))
+    assert (outcome.status, outcome.files) == (1, ["good/page-0001.png"])
+    [complaint, summary] = outcome.messages.splitlines()
+    assert complaint.startswith("failed: bad.pdf: ")
+    assert cause in complaint
+    assert "1 failure" in summary
+
+
+def test_a_file_that_pdfium_would_patch_up_is_still_truncated(render):
+    Path("a.pdf").write_bytes(b"%PDF-1.7\ntrailer << /Root 1 0 R >>\n" + WHOLE[9:-400])
+    assert "truncated" in render("a.pdf").messages
+
+
+@pytest.mark.parametrize(
+    "data", [WHOLE + b"\0" * 9000, WHOLE[:-6], b"junk\n" + WHOLE, WHOLE.replace(b"\n", b"\r\n")]
+)
+def test_a_file_that_is_untidy_but_whole_renders(render, data):
+    Path("a.pdf").write_bytes(data)
+    outcome = render("a.pdf")
+    assert (outcome.status, len(outcome.files)) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("page", "cause"),
+    [
+        (Page(size=(100, 16000)), "208 x 33,333 pixels"),
+        (Page(size=(9000, 9000)), "256 megapixels"),
+        (Page(entries="/CropBox [500 500 600 600]"), "the page is empty"),
+    ],
+)
+def test_a_bad_page_is_named_and_the_rest_finish(render, page, cause):
+    outcome = render(write_pdf(Path("a.pdf"), Page(), page, Page()))
+    assert (outcome.status, outcome.files) == (1, ["a/page-0001.png", "a/page-0003.png"])
+    assert "a.pdf, page 2: " in outcome.messages
+    assert cause in outcome.messages
+
+
+def test_a_page_count_that_is_too_high_names_the_missing_page(render):
+    outcome = render(write_pdf(Path("a.pdf"), Page(), claimed_count=2))
+    assert outcome.files == ["a/page-0001.png"]
+    assert "page 2: the page is missing" in outcome.messages
+
+
+@pytest.mark.parametrize("in_form", [False, True])
+def test_a_slow_page_times_out_alone(render, in_form):
+    source = write_pdf(Path("a.pdf"), slow_page(in_form=in_form), Page())
+    outcome = render(source, "--timeout=1", "--workers=1")
+    assert (outcome.status, outcome.files) == (1, ["a/page-0002.png"])
+    assert "page 1: rendering timed out after 1 s" in outcome.messages
+
+
+def test_three_timeouts_in_a_row_end_a_document(render):
+    source = write_pdf(Path("a.pdf"), *[slow_page()] * 3, Page(), Page())
+    outcome = render(source, "--timeout=0.5", "--workers=1", "--dpi=72")
+    assert outcome.files == []
+    assert "a.pdf: 2 more page(s) skipped after 3 timeouts" in outcome.messages
+
+
+def test_drawing_stops_on_its_token_without_losing_the_worker(managed):
+    workers = managed(start_workers(1))
+    worker = workers.submit(pid).result()
+    path = str(write_pdf(Path("a.pdf"), slow_page()))
+    source = CancellationTokenSource.new_timeout(0.3)
+    task = workers.submit(
+        tasks.write_page, args=(path, (), 1, Appearance(72), "out/1.png"), token=source.token
+    )
+    with pytest.raises(OperationCancelled):
+        task.result(PATIENCE)
+    assert workers.submit(pid).result() == worker
+
+
+def test_a_worker_notices_that_its_open_file_has_changed(managed):
+    workers = managed(start_workers(1))
+    for page, mode in [(Page(), "L"), (Page(RED_SQUARE), "RGB")]:
+        path = str(write_pdf(Path("a.pdf"), page))
+        workers.submit(tasks.write_page, args=(path, (), 1, Appearance(), "out/1.png")).result()
+        assert load_image("out/1.png").mode == mode
+
+
+class TestWhileAPageIsBeingDrawn:
+    @pytest.fixture
+    def drawing(self):
+        """The command and its one worker, in the middle of page 2 of 3."""
+        write_pdf(Path("a.pdf"), Page(), slow_page(in_form=True), Page())
+        with started("-m", "fastexec", "render", "a.pdf", "-o", "out", "--workers=1") as command:
+            eventually(Path("out/a/page-0001.png").exists)
+            [worker] = children_of(command.pid)
+            memory = Path(f"/proc/{worker}/statm")
+            eventually(lambda: int(memory.read_text().split()[1]) * 4096 > 4166**2 * 4)
+            yield command, worker
+
+    def test_a_crash_fails_that_page(self, drawing):
+        command, worker = drawing
+        os.kill(worker, signal.SIGSEGV)
+        _, messages = command.communicate(timeout=PATIENCE)
+        assert command.returncode == 1
+        assert f"page 2: crashed: worker process {worker} was killed by SIGSEGV" in messages
+        assert sorted(os.listdir("out/a")) == ["page-0001.png", "page-0003.png"]
+
+    @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+    def test_a_signal_stops_the_run_cleanly(self, drawing, number, status):
+        command, worker = drawing
+        os.killpg(command.pid, number)
+        _, messages = command.communicate(timeout=PATIENCE)
+        assert command.returncode == status
+        assert messages.startswith("Interrupted: 1 page written")
+        assert not is_alive(worker)
+        assert os.listdir("out/a") == ["page-0001.png"]
+
+
+class TestOutput:
+    def test_a_failed_write_leaves_the_old_file_and_no_partial_one(self):
+        def pieces():
+            yield b"half"
+            raise OSError(errno.ENOSPC, "full")
+
+        write_whole("out/page.png", [b"old"])
+        with pytest.raises(OSError, match="full"):
+            write_whole("out/page.png", pieces())
+        assert [(path.name, path.read_bytes()) for path in Path("out").iterdir()] == [
+            ("page.png", b"old")
+        ]
+
+    def test_a_full_disk_stops_the_run(self, render):
+        Path("out/a").mkdir(parents=True)
+        Path("out/a/.page-0002.png.part").symlink_to("/dev/full")
+        outcome = render(write_pdf(Path("a.pdf"), *[Page()] * 4), "--workers=1")
+        assert (outcome.status, os.listdir("out/a")) == (1, ["page-0001.png"])
+        assert "No space left on device" in outcome.messages
+        assert "Stopped: 1 page written" in outcome.messages
+
+    def test_a_name_that_cannot_be_a_folder_fails_only_its_file(self, render):
+        write_whole("out/a", [b"somebody's file"])
+        outcome = render(write_pdf(Path("a.pdf")), write_pdf(Path("b.pdf")))
+        assert (outcome.status, outcome.files) == (1, ["a", "b/page-0001.png"])
+        assert "cannot write out/a/page-0001.png" in outcome.messages
+
+    def test_a_second_run_on_the_same_folder_is_refused(self, render):
+        with claim_folder("out"):
+            outcome = render(write_pdf(Path("a.pdf")))
+        assert (outcome.status, outcome.files) == (2, [])
+        assert "another run" in outcome.messages

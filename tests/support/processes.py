@@ -1,0 +1,62 @@
+"""Running programs, and looking at processes."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+from support.gates import PATIENCE
+
+_ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
+
+
+@contextlib.contextmanager
+def started(*arguments, **options):
+    """Python, running with these arguments in a session of its own. It is killed on leaving."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(
+        [sys.executable, *map(os.fspath, arguments)],
+        env=_ENVIRONMENT,
+        text=True,
+        errors="surrogateescape",
+        start_new_session=True,
+        **(pipes | options),
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def started_script(source):
+    return started("-c", textwrap.dedent(source))
+
+
+def run_script(source):
+    """The output of a program that must succeed, with nothing on standard error."""
+    with started_script(source) as process:
+        output, errors = process.communicate(timeout=3 * PATIENCE)
+    assert (process.returncode, errors) == (0, ""), errors
+    return output.strip()
+
+
+def is_alive(pid):
+    try:
+        status = Path(f"/proc/{pid}/stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+    return status.rpartition(")")[2].split()[0] not in "ZX"
+
+
+def children_of(pid):
+    children = []
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            children += map(int, (thread / "children").read_text().split())
+    return children
+
+
+def open_descriptors():
+    return len(os.listdir("/proc/self/fd"))
