@@ -3,7 +3,13 @@
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-MODULES = ["fastexec._core.engine", "fastexec._process.channel", "fastexec.pdf.raster"]
+MODULES = [
+    "fastexec._core.engine",
+    "fastexec._process.channel",
+    "fastexec._process.descriptors",
+    "fastexec._process.plain",
+    "fastexec.pdf.raster",
+]
 
 DIRECTIVES = {
     "language_level": 3,

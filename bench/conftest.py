@@ -46,7 +46,7 @@ def race(benchmark, report):
     Every call does `count` units of work. The garbage collector stays on.
     """
 
-    def run(work, ours, peers, *, count=1, rounds=7, before_each=gc.collect):
+    def run(work, ours, peers, *, count=1, rounds=7, before_each=gc.collect, fastest_only=False):
         times = {name: [] for name, (call, _) in peers.items() if call is not None}
 
         def let_the_peers_run():
@@ -59,8 +59,8 @@ def race(benchmark, report):
 
         benchmark.pedantic(ours, setup=let_the_peers_run, rounds=rounds, warmup_rounds=1)
         our_time = benchmark.stats["median"] / count
-        for name, (_, target) in peers.items():
-            their_time = statistics.median(times[name][1:]) / count if name in times else None
-            report(Ratio(work, name, our_time, their_time, "s", target))
+        theirs = {name: statistics.median(times[name][1:]) / count for name in times}
+        for name in [min(theirs, key=theirs.get)] if fastest_only else peers:
+            report(Ratio(work, name, our_time, theirs.get(name), "s", peers[name][1]))
 
     return run

@@ -11,6 +11,14 @@ def native_identity(token, x):
     return x
 
 
+def six_megabytes(x):
+    return b"x" * 6_000_000
+
+
+def native_six_megabytes(token, x):
+    return six_megabytes(x)
+
+
 def ignore(task):
     pass
 

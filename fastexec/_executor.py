@@ -9,6 +9,7 @@ from fastexec._core.engine import Face, NativeFace, Runner, Scheduler
 from fastexec._core.errors import describe
 from fastexec._core.values import ExecutorStats
 from fastexec._cpus import usable_cpu_count
+from fastexec._exit import importable_at_exit
 
 
 class SchedulerControls(Face):
@@ -81,7 +82,7 @@ class Executor(SchedulerControls, NativeFace):
                 idle_timeout=idle_timeout,
                 max_spare_workers=max_spare_workers,
                 name=name,
-                make_runner=thread_runners(initializer, initargs),
+                make_runner=thread_runners(bind_initializer(initializer, initargs)),
             )
         )
 
@@ -101,7 +102,7 @@ class Executor(SchedulerControls, NativeFace):
 
 def bind_initializer(
     initializer: Callable[..., object] | None, initargs: Iterable[Any]
-) -> Callable[[], object] | None:
+) -> functools.partial[object] | None:
     if initializer is None:
         return None
     if not callable(initializer):
@@ -109,10 +110,7 @@ def bind_initializer(
     return functools.partial(initializer, *initargs)
 
 
-def thread_runners(
-    initializer: Callable[..., object] | None, initargs: Iterable[Any]
-) -> Callable[[], Runner]:
-    initialize = bind_initializer(initializer, initargs)
+def thread_runners(initialize: Callable[[], object] | None) -> Callable[[], Runner]:
     return Runner if initialize is None else functools.partial(_InitializingRunner, initialize)
 
 
@@ -124,6 +122,7 @@ class _InitializingRunner(Runner):
         try:
             self._initialize()
         except BaseException as error:
-            from concurrent.futures.thread import BrokenThreadPool
+            with importable_at_exit():
+                from concurrent.futures.thread import BrokenThreadPool
 
             raise BrokenThreadPool(f"a worker's initializer failed: {describe(error)}") from error

@@ -26,6 +26,19 @@ def finish_work_at_exit() -> None:
         _threading._threading_atexits.insert(0, _at_exit)
 
 
+@contextlib.contextmanager
+def importable_at_exit() -> Iterator[None]:
+    """Importing a standard pool's module adds an exit hook, which raises once exit has begun."""
+    exiting = _threading._SHUTTING_DOWN
+    if exiting:
+        _threading._SHUTTING_DOWN = False
+    try:
+        yield
+    finally:
+        if exiting:
+            _threading._SHUTTING_DOWN = True
+
+
 def _at_exit() -> None:
     try:
         with _main_thread_seen_as_ended():

@@ -6,10 +6,12 @@ from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, FIRST_EXCEPTION, 
 from concurrent.futures._base import DoneAndNotDoneFutures
 from typing import Any, Generic, TypeVar
 
-from fastexec._core.engine import Signal, deadline_after
+from fastexec._core.engine import Signal, Task, deadline_after
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Future[Any])
+
+_DONE_STATES = ("FINISHED", "CANCELLED_AND_NOTIFIED")
 
 
 class _Watch(Generic[F]):
@@ -23,7 +25,7 @@ class _Watch(Generic[F]):
 
     def start(self) -> None:
         for future in self.pending:
-            if future.done() or not self._add_waiter(future):
+            if _is_done(future) or not self._add_waiter(future):
                 self._finished.append(future)
 
     def stop(self) -> None:
@@ -49,7 +51,7 @@ class _Watch(Generic[F]):
 
     def _add_waiter(self, future: Any) -> bool:
         with future._condition:
-            if future._state in ("FINISHED", "CANCELLED_AND_NOTIFIED"):
+            if future._state in _DONE_STATES:
                 return False
             future._waiters.append(self)
             self._watched.add(future)
@@ -79,7 +81,7 @@ def wait(
                 break
     finally:
         watch.stop()
-    not_done = {future for future in watch.pending if not future.done()}
+    not_done = {future for future in watch.pending if not _is_done(future)}
     return DoneAndNotDoneFutures(futures - not_done, not_done)
 
 
@@ -107,3 +109,8 @@ def _each_completed(watch: _Watch[F], deadline: float) -> Iterator[F]:
 
 def _has_failed(future: Future[Any]) -> bool:
     return not future.cancelled() and future.exception() is not None
+
+
+def _is_done(future: Future[Any]) -> bool:
+    # A cancelled standard future counts only once its executor has noticed.
+    return future.done() if type(future) is Task else future._state in _DONE_STATES

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import fastexec
+from fastexec import futures
 from support.gates import Gate, ProcessGate
 
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus"
@@ -54,6 +55,13 @@ def kind(request):
 def executors(request, kind):
     """Makes native executors, of each kind in turn."""
     return request.getfixturevalue(kind)
+
+
+@pytest.fixture
+def pools(managed, kind):
+    """Makes fastexec.futures executors, of each kind in turn."""
+    cls = futures.ThreadPoolExecutor if kind == "threads" else futures.ProcessPoolExecutor
+    return lambda *args, **options: managed(cls(*args, **options))
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
 from threading import Thread
-from typing import Any, Concatenate, Self, TypeVar, final
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, final
 
 from typing_extensions import disjoint_base
 
@@ -14,6 +14,7 @@ from fastexec._core.values import (
     TaskState,
 )
 
+_P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 # Tokens
@@ -118,18 +119,22 @@ class Scheduler:
         name: str | None = None,
         make_runner: Callable[[], Runner] = ...,
         covers_waits: bool = True,
-        can_kill: bool = False,
+        in_processes: bool = False,
     ) -> None: ...
     @property
     def name(self) -> str: ...
     @property
     def failure(self) -> BaseException | None: ...
-    def copy_of_failure(self) -> BaseException: ...
+    @property
+    def unjoined(self) -> set[Thread]: ...
+    @property
+    def closed(self) -> bool: ...
     def resize(self, worker_count: int) -> None: ...
     def stats(self) -> ExecutorStats: ...
-    def tasks(self) -> list[Task[Any]]: ...
     def wait_for_idle(self, timeout: float | None = None) -> bool: ...
-    def shutdown(self, cancel_queued: bool, signal_running: bool, wait: bool) -> None: ...
+    def shutdown(
+        self, cancel_queued: bool, signal_running: bool, wait: bool, keep: int = 0
+    ) -> None: ...
 
 @disjoint_base
 class Face:
@@ -162,6 +167,9 @@ class NativeFace(Face):
         timeout: float | None = None,
         queue_timeout: float | None = 0,
     ) -> Task[_T] | None: ...
+
+class StandardFace(Face):
+    def submit(self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> Task[_T]: ...
 
 def all_schedulers() -> list[Scheduler]: ...
 def refuse_new_schedulers() -> None: ...

@@ -50,6 +50,21 @@ cdef class NativeFace(Face):
         return None
 
 
+@cython.no_gc_clear
+cdef class StandardFace(Face):
+    def submit(self, fn, /, *args, **kwargs):
+        """Queue `fn(*args, **kwargs)`, and return its Task, which is a Future."""
+        cdef TaskCore task = task_for(self, fn, args)
+        if self._scheduler.failure is not None:
+            raise self._scheduler.copy_of_failure()
+        task._is_standard = True
+        if kwargs:
+            task._kwargs = kwargs
+        if not self._scheduler.submit(task, 0, False):
+            raise RuntimeError("cannot schedule new futures after shutdown")
+        return task
+
+
 cdef inline TaskCore task_for(Face face, function, tuple args):
     if face._scheduler is None:
         raise RuntimeError(f"{type(face).__name__}.__init__() has not been called")

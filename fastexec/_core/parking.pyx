@@ -20,7 +20,7 @@ cdef enum:
     SPIN_CREDIT = 8  # vain spins in a row before spinning stops
     SPIN_PROBE_INTERVAL = 128  # sleeps before it is tried again
 
-cdef double SPIN_SECONDS = 20e-6
+cdef double SPIN_SECONDS = 50e-6
 cdef double LONGEST_SLEEP = 86400.0  # keeps the microseconds within range
 
 

@@ -26,6 +26,7 @@ cdef struct Pool:
     int64_t submitted
     int64_t rejected
     int64_t ended[CANCELLED + 1]  # by final state
+    double latest_duration
 
     int64_t threads  # enrolled and not retired
     int64_t leaving  # retired, and still cleaning up
@@ -130,6 +131,7 @@ cdef inline void decide_locked(Job* job, int64_t state, double now) noexcept nog
 cdef inline void let_go_locked(Pool* pool, Job* job) noexcept nogil:
     remove_job(&pool.held, job)
     pool.ended[job.state] += 1
+    pool.latest_duration = job.finished_at - job.started_at
 
 
 cdef void withdraw_locked(Pool* pool, Job* job, double now) noexcept nogil:

@@ -29,11 +29,11 @@ cdef class Scheduler:
     cdef double idle_timeout
     cdef object make_runner
     cdef bint covers_waits
-    cdef bint can_kill
+    cdef bint in_processes
     # Set once, under the pool's lock
     cdef readonly object failure
     # Threads that nobody has joined. Whoever takes one out joins it, or knows it to be dead.
-    cdef set unjoined
+    cdef readonly set unjoined
     cdef int64_t threads_made  # atomic
     cdef object __weakref__
 
@@ -48,7 +48,7 @@ cdef class Scheduler:
         name=None,
         make_runner=Runner,
         bint covers_waits=True,
-        bint can_kill=False,
+        bint in_processes=False,
     ):
         self.pool.mutex = lend_mutex()
         self.pool.worker_count = checked_count(worker_count, "worker_count", 1)
@@ -65,7 +65,7 @@ cdef class Scheduler:
         self.name = f"fastexec-{increment(&schedulers_made)}" if name is None else str(name)
         self.make_runner = make_runner
         self.covers_waits = covers_waits
-        self.can_kill = can_kill
+        self.in_processes = in_processes
         self.unjoined = set()
         keep_track_of(self)
 
@@ -95,7 +95,7 @@ cdef class Scheduler:
         if not must:
             return False
         if admission == CLOSED:
-            raise ExecutorShutdown("cannot schedule new futures after shutdown")
+            raise ExecutorShutdown(f"{self.name} has been shut down")
         raise QueueFull(f"{self.name} already has {self.pool.capacity} task(s) waiting")
 
     cdef inline Admission admit(self, TaskCore task, bint may_recruit, Worker recruit) noexcept:
@@ -141,18 +141,17 @@ cdef class Scheduler:
 
     cdef Admission admit_with_new_thread(self, TaskCore task) except *:
         cdef Admission admission
-        cdef Worker worker = Worker(self)
+        cdef Worker worker
         try:
-            self.launch(worker)
-        except RuntimeError:  # the system refuses a thread, but those that exist may do
+            worker = self.launch()
+        except (RuntimeError, OSError):  # the system refuses, but the threads that exist may do
             admission = self.admit(task, False, None)
             if admission == NEEDS_THREAD:
                 raise
             return admission
-        else:
-            return self.admit(task, False, worker)
-        finally:
-            worker.gate.set()
+        admission = self.admit(task, False, worker)
+        worker.release()
+        return admission
 
     cdef bint staff(self) except -1:
         """Start the threads that new seats call for. Return False if the system refuses one."""
@@ -164,24 +163,28 @@ cdef class Scheduler:
             unlock(self.pool.mutex)
             if not lacking:
                 return True
-            worker = Worker(self)
             try:
-                self.launch(worker)
-                lock(self.pool.mutex)
-                worker.enrolled = enrol_locked(&self.pool)
-                unlock(self.pool.mutex)
-            except RuntimeError:
+                worker = self.launch()
+            except (RuntimeError, OSError):
                 return False
-            finally:
-                worker.gate.set()
+            lock(self.pool.mutex)
+            worker.enrolled = enrol_locked(&self.pool)
+            unlock(self.pool.mutex)
+            worker.release()
 
-    cdef int launch(self, Worker worker) except -1:
+    cdef Worker launch(self):
+        """A worker whose thread runs, and waits to be released."""
         self.unjoined.difference_update([old for old in list(self.unjoined) if not old.is_alive()])
         name = f"{self.name}_{increment(&self.threads_made) - 1}"
-        thread = WorkerThread(target=worker.serve, name=name, daemon=False)
-        thread.start()
-        self.unjoined.add(thread)
-        return 0
+        cdef Worker worker = Worker(self)
+        try:
+            thread = WorkerThread(target=worker.serve, name=name, daemon=False)
+            thread.start()
+            self.unjoined.add(thread)
+        except BaseException:
+            worker.release()
+            raise
+        return worker
 
     cdef void fail_with(self, error) noexcept:
         lock(self.pool.mutex)
@@ -189,7 +192,7 @@ cdef class Scheduler:
             self.failure = error
         unlock(self.pool.mutex)
 
-    cpdef copy_of_failure(self):
+    cdef object copy_of_failure(self):
         """The reason why it is broken. Raising the same object would pile up tracebacks."""
         error = copy.copy(self.failure)
         error.__cause__ = self.failure.__cause__
@@ -203,6 +206,13 @@ cdef class Scheduler:
         self.staff()
 
     # Looking on
+
+    @property
+    def closed(self):
+        lock(self.pool.mutex)
+        cdef bint closed = self.pool.closed
+        unlock(self.pool.mutex)
+        return closed
 
     def stats(self):
         cdef Pool pool
@@ -263,13 +273,14 @@ cdef class Scheduler:
         close_locked(&self.pool, halt)
         unlock(self.pool.mutex)
 
-    def shutdown(self, bint cancel_queued, bint signal_running, bint wait):
+    def shutdown(self, bint cancel_queued, bint signal_running, bint wait, int keep=0):
+        """Close, cancel all but the first `keep` tasks if so asked, and wait if so asked."""
         cdef Debts debts
         cdef TaskCore task
-        self.close(cancel_queued)
+        self.close(cancel_queued and keep == 0)
         if cancel_queued:
             debts = Debts()
-            for task in self.tasks():
+            for task in self.tasks()[keep:]:
                 task.request_cancel(
                     BY_SHUTDOWN, "the executor was shut down", signal_running, debts
                 )
@@ -279,7 +290,7 @@ cdef class Scheduler:
             self.wait(pool_is_deserted, INFINITY)
             self.join_threads()
 
-    cpdef list tasks(self):
+    cdef list tasks(self):
         """The held tasks, then the queued ones from the most urgent."""
         cdef Pool* pool = &self.pool
         cdef Py_ssize_t count = 0

@@ -7,6 +7,11 @@ cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void*)
 
 
+# Waking a reader for each of a stream of tiny process tasks costs as much as running them.
+# So it first lets a few finish. On threads, the GIL has the same effect.
+cdef int64_t STREAM_LENGTH = 16
+cdef double STREAM_NAP = 200e-6
+
 cdef int64_t tasks_made = 0  # atomic
 cdef int process_generation = 0  # how many forks lie between the first process and this one
 
@@ -135,7 +140,7 @@ cdef class TaskCore(Listener):
 
     def kill(self):
         """Cancel a task of a process executor, killing its worker process if it has started."""
-        if not self.scheduler.can_kill:
+        if not self.scheduler.in_processes:
             raise RuntimeError("only a task that runs in a worker process can be killed")
         store(&self.kill_requested, True)
         self.cancel_now(BY_USER, "the task was killed", True)
@@ -184,13 +189,16 @@ cdef class TaskCore(Listener):
             raise RuntimeError("this task belongs to the process that this one was forked from")
         if deadline == INFINITY and self.is_running_here():
             raise RuntimeError("a task cannot wait for itself")
-        return wait_for_work(
-            Condition(
-                pool.mutex, &self.job.waiters, job_is_done, &self.job, &pool.waiter_spin_credit
-            ),
-            deadline,
-            self,
-        )
+        cdef Condition done = Condition(pool.mutex, &self.job.waiters, job_is_done, &self.job, NULL)
+        lock(pool.mutex)
+        cdef int64_t jobs = pool.lanes.length + pool.held.length
+        cdef bint streaming = pool.lanes.length >= STREAM_LENGTH and pool.latest_duration < STREAM_NAP
+        unlock(pool.mutex)
+        if jobs <= 1:  # otherwise the workers have better uses for this core
+            done.spin_credit = &pool.waiter_spin_credit
+        elif streaming and self.scheduler.in_processes:
+            nap(min(deadline, monotonic() + STREAM_NAP))
+        return wait_for_work(done, deadline, self)
 
     cdef inline bint is_inherited(self) noexcept:
         return self.generation != process_generation

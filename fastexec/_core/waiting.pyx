@@ -118,6 +118,12 @@ cdef bint is_raised(void* flag) noexcept nogil:
     return (<bint*>flag)[0]
 
 
+cdef int nap(double until) except -1:
+    cdef bint never = False
+    cdef Parker* nobody = NULL
+    return wait_until(Condition(mutex_for(&never), &nobody, is_raised, &never, NULL), until)
+
+
 @cython.final
 cdef class Signal:
     """An event whose waits pump. A successful wait clears it."""

@@ -41,7 +41,7 @@ cdef class Runner:
                 self.last_context = None
 
     def close(self):
-        """Release what prepare() acquired."""
+        """Release whatever it holds."""
 
     cdef inline object empty_context(self):
         if self.last_context is None or Py_REFCNT(<PyObject*>self.last_context) > 1:
@@ -92,6 +92,13 @@ cdef class Worker:
     def __dealloc__(self):
         if self.parker != NULL:
             parker_free(self.parker)
+
+    cdef int release(self) except -1:
+        """For its recruiter: let its thread work if it was enrolled, and end if not."""
+        self.gate.set()
+        if not self.enrolled:
+            self.runner.close()
+        return 0
 
     def serve(self):
         wait_until(self.gate.condition(), INFINITY)

@@ -8,15 +8,15 @@ worker's only if it has changed in the parent, and never once the worker has reb
 import functools
 import hashlib
 import pickle
-import sys
 import weakref
+from collections import ChainMap
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
 import cloudpickle
 
-from fastexec._process.pickling import Parts, shared_modules
+from fastexec._process.pickling import Codec, Parts, initialized_globals, is_importable
 
 # The classes that arrived by value, each with the fingerprint of the version last installed.
 _guest_classes: weakref.WeakKeyDictionary[type, bytes] = weakref.WeakKeyDictionary()
@@ -26,13 +26,18 @@ _CachedFunction = type(functools.cache(len))  # pickled by name, even by cloudpi
 
 
 class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: Parts, to_worker: bool) -> None:
+    def __init__(self, file: Parts, codec: Codec, to_worker: bool) -> None:
+        self.dispatch_table = ChainMap(codec.extra_reducers, cloudpickle.Pickler.dispatch_table)
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self._shares_main = codec.shares_main
         self._to_worker = to_worker
 
     def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, _CachedFunction) and obj.__module__ == "__main__":
-            return _cache_function, (obj.__wrapped__, obj.cache_parameters())
+        if getattr(obj, "__module__", None) == "__main__":
+            if self._shares_main and is_importable(obj):
+                return NotImplemented
+            if isinstance(obj, _CachedFunction):
+                return _cache_function, (obj.__wrapped__, obj.cache_parameters())
         reduced = super().reducer_override(obj)
         if reduced is NotImplemented or len(reduced) < 6:
             return reduced
@@ -75,9 +80,16 @@ class _Namespace:
                 return
         self.names[name] = value
         self._installed[name] = (value, fingerprint)
+        _changes[0] += 1
 
 
 _namespaces: dict[str, _Namespace] = {}
+_changes = [0]
+
+
+def count_changes() -> int:
+    """How many globals the parent has installed in this worker."""
+    return _changes[0]
 
 
 class _NamespaceOf:
@@ -91,8 +103,7 @@ class _NamespaceOf:
 def _shared_globals(module_attributes: dict[str, Any]) -> dict[str, Any]:
     module = module_attributes.get("__name__", "")
     if module not in _namespaces:
-        names = vars(sys.modules[module]) if module in shared_modules else dict(module_attributes)
-        _namespaces[module] = _Namespace(names)
+        _namespaces[module] = _Namespace(module_attributes | initialized_globals.get(module, {}))
     return _namespaces[module].names
 
 

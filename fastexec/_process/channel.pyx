@@ -6,8 +6,12 @@ The sender keeps those pages unchanged until the receiver has answered with one 
 """
 
 cimport cython
-from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBUF_WRITABLE
-from cpython.buffer cimport PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport (
+    PyBUF_ANY_CONTIGUOUS,
+    PyBUF_WRITABLE,
+    PyBuffer_Release,
+    PyObject_GetBuffer,
+)
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.errno cimport EAGAIN, EINTR, EPIPE, errno
 from libc.signal cimport SIGKILL
@@ -61,6 +65,8 @@ cdef enum:
     SMALL = 65536 - HEADER  # up to here a message fits an empty pipe, and goes in one write
     WIDE_PIPE = 1 << 18
 
+cdef object loads = pickle.loads
+
 
 class ChannelBroken(BaseException):
     """The other end is gone. No handler in code that is being unpickled may swallow this."""
@@ -68,10 +74,7 @@ class ChannelBroken(BaseException):
 
 @cython.final
 cdef class Channel:
-    """One end of a conversation in which the two ends take turns. It does not own its pipes.
-
-    While it waits, it calls `watch()` every `watch_interval` seconds, and gives up if that raises.
-    """
+    """One end of a conversation in which the two ends take turns. It does not own its pipes."""
 
     cdef int incoming
     cdef int outgoing
@@ -79,72 +82,82 @@ cdef class Channel:
     cdef int watch_milliseconds
     cdef bint widened
     cdef bint broken
-    cdef char[HEADER + SMALL] staging
+    # Holds a small message whole, in either direction, or the start of a large one
+    cdef char[HEADER + SMALL] buffer
+    cdef Py_ssize_t buffered
+    cdef Py_ssize_t consumed
     cdef int64_t unread  # of the message that is being received
 
-    def __cinit__(self, int incoming, int outgoing, watch=None, double watch_interval=0):
-        os.set_blocking(incoming, watch is None)
+    def __cinit__(self, int incoming, int outgoing):
         os.set_blocking(outgoing, False)
         self.incoming = incoming
         self.outgoing = outgoing
-        self.watch = watch
-        self.watch_milliseconds = -1 if watch is None else <int>(watch_interval * 1000)
+        self.watch_milliseconds = -1
 
-    def send(self, parts):
-        """Send these buffers as one message."""
+    def supervise(self, watch, double interval):
+        """From now on, call `watch()` this often while waiting, and give up if it raises."""
+        self.watch = watch
+        self.watch_milliseconds = <int>(interval * 1000)
+
+    def exchange(self, parts):
+        """Send these buffers, if any, as one message, and wait for the answer to begin."""
+        cdef int64_t length = self.gather(parts)
+        if length > SMALL:
+            self.send_large(parts)
+        with nogil:  # once, for the write and the wait
+            if 0 < length <= SMALL:
+                self.write_all(self.buffer, HEADER + length, False)
+            self.buffered = self.read_some(self.buffer, HEADER, HEADER + SMALL)
+        memcpy(&self.unread, self.buffer, HEADER)
+        self.consumed = HEADER
+
+    def load(self):
+        """Unpickle the answer. If that fails, the channel is still in step."""
+        if self.unread <= SMALL:
+            return loads(self.read(self.unread))
+        try:
+            return pickle.load(self)
+        finally:
+            if not self.broken:
+                while self.unread > 0:
+                    self.read(SMALL)
+                with nogil:
+                    self.write_all(b"!", 1, False)
+
+    cdef int64_t gather(self, parts) except -1:
+        """Put the header in the buffer, and the message too if it is small. Return its length."""
         cdef int64_t length = 0
         cdef Py_buffer view
         for part in parts:
             PyObject_GetBuffer(part, &view, PyBUF_ANY_CONTIGUOUS)
             if length + view.len <= SMALL:
-                memcpy(self.staging + HEADER + length, view.buf, view.len)
+                memcpy(self.buffer + HEADER + length, view.buf, view.len)
             length += view.len
             PyBuffer_Release(&view)
-        memcpy(self.staging, &length, HEADER)
-        if length <= SMALL:
-            self.write_all(self.staging, HEADER + length, False)
-        else:
-            self.send_large(parts)
-
-    cpdef wait(self):
-        """Block until a message has begun to arrive."""
-        if self.unread == 0:
-            self.read_all(<char*>&self.unread, HEADER)
-
-    def receive(self):
-        """The next message, unpickled. If unpickling fails, the channel is still in step."""
-        self.wait()
-        if self.unread > SMALL:
-            return self.receive_large()
-        return pickle.loads(self.read(self.unread))
+        memcpy(self.buffer, &length, HEADER)
+        return length
 
     cdef int send_large(self, parts) except -1:
         cdef Py_buffer view
         if not self.widened:
             widen_pipe(self.outgoing, WIDE_PIPE)  # a refusal costs only speed
             self.widened = True
-        self.write_all(self.staging, HEADER, False)
+        with nogil:
+            self.write_all(self.buffer, HEADER, False)
         for part in parts:
             PyObject_GetBuffer(part, &view, PyBUF_ANY_CONTIGUOUS)
             try:
-                self.write_all(<const char*>view.buf, view.len, view.len > SMALL)
+                with nogil:
+                    self.write_all(<const char*>view.buf, view.len, view.len > SMALL)
             finally:
                 PyBuffer_Release(&view)
-        self.read_all(self.staging, 1)
+        with nogil:
+            self.read_some(self.buffer, 1, 1)
         return 0
 
-    cdef object receive_large(self):
-        try:
-            return pickle.load(self)
-        finally:
-            if not self.broken:
-                while self.unread > 0:
-                    self.take(self.staging, SMALL)
-                self.write_all(b"!", 1, False)
+    # The file that pickle reads from
 
-    # The file that pickle reads a large message from
-
-    def read(self, Py_ssize_t count):
+    cpdef bytes read(self, Py_ssize_t count):
         data = PyBytes_FromStringAndSize(NULL, min(count, self.unread))
         self.take(PyBytes_AS_STRING(data), count)
         return data
@@ -162,56 +175,59 @@ cdef class Channel:
 
     cdef Py_ssize_t take(self, char* target, Py_ssize_t count) except -1:
         count = min(count, self.unread)
+        cdef Py_ssize_t at_hand = min(count, self.buffered - self.consumed)
+        memcpy(target, self.buffer + self.consumed, at_hand)
+        self.consumed += at_hand
         self.unread -= count
-        return self.read_all(target, count)
+        if at_hand < count:
+            with nogil:
+                self.read_some(target + at_hand, count - at_hand, count - at_hand)
+        return count
 
     # The pipes
 
-    cdef Py_ssize_t read_all(self, char* target, Py_ssize_t length) except -1:
+    cdef Py_ssize_t read_some(self, char* target, Py_ssize_t least, Py_ssize_t most) except -1 nogil:
         cdef Py_ssize_t total = 0
         cdef Py_ssize_t count
-        cdef int error
-        while total < length:
-            with nogil:
-                count = unistd.read(self.incoming, target + total, length - total)
-                error = errno
+        while total < least:
+            if self.watch_milliseconds >= 0:
+                self.wait_for(self.incoming, POLLIN)
+            count = unistd.read(self.incoming, target + total, most - total)
             if count > 0:
                 total += count
-            else:
-                self.recover(EPIPE if count == 0 else error, self.incoming, POLLIN)
+            elif count == 0 or errno != EINTR:
+                self.give_up(EPIPE if count == 0 else errno)
         return total
 
-    cdef int write_all(self, const char* data, Py_ssize_t length, bint lend) except -1:
+    cdef int write_all(self, const char* data, Py_ssize_t length, bint lend) except -1 nogil:
         cdef Py_ssize_t count
-        cdef int error
         while length > 0:
-            with nogil:
-                if lend:
-                    count = lend_to_pipe(self.outgoing, data, length)
-                else:
-                    count = unistd.write(self.outgoing, data, length)
-                error = errno
+            if lend:
+                count = lend_to_pipe(self.outgoing, data, length)
+            else:
+                count = unistd.write(self.outgoing, data, length)
             if count >= 0:
                 data += count
                 length -= count
+            elif errno == EAGAIN or errno == EINTR:
+                self.wait_for(self.outgoing, POLLOUT)
             else:
-                self.recover(error, self.outgoing, POLLOUT)
+                self.give_up(errno)
         return 0
 
-    cdef int recover(self, int error, int descriptor, short event) except -1:
-        """After a read or write that moved nothing: wait until another might, or raise."""
+    cdef int wait_for(self, int descriptor, short event) except -1 nogil:
         cdef pollfd wanted = pollfd(descriptor, event, 0)
-        cdef int ready = 0
-        self.broken = True
-        if error != EAGAIN and error != EINTR:
-            raise ChannelBroken(os.strerror(error))
-        while ready <= 0:
-            with nogil:
-                ready = poll(&wanted, 1, self.watch_milliseconds)
-            if ready <= 0 and self.watch is not None:
-                self.watch()
-        self.broken = False
+        while poll(&wanted, 1, self.watch_milliseconds) <= 0:
+            if self.watch_milliseconds >= 0:
+                self.broken = True
+                with gil:
+                    self.watch()
+                self.broken = False
         return 0
+
+    cdef int give_up(self, int error) except -1 with gil:
+        self.broken = True
+        raise ChannelBroken(os.strerror(error))
 
 
 cdef void watch_lifeline(void* descriptor) noexcept nogil:

@@ -8,11 +8,17 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastexec._core.engine import SharedToken, TokenBridge
 from fastexec._process.channel import Channel, ChannelBroken, die_when_closed
-from fastexec._process.pickling import PackedError, Parts, dump, shared_modules
+from fastexec._process.pickling import (
+    Codec,
+    PackedError,
+    initialized_globals,
+    load_function,
+    names_used_by,
+)
 
 
 class ChildEnds(NamedTuple):
@@ -24,27 +30,11 @@ class ChildEnds(NamedTuple):
     shared_memory: int
 
 
-def serve(ends: ChildEnds) -> None:
-    _stand_apart(ends)
-    with contextlib.suppress(ChannelBroken):
-        _Child(ends).serve()
-
-
-def _stand_apart(ends: ChildEnds) -> None:
-    """Lead a process group: Ctrl-C passes it by, and whatever a task starts dies with it."""
-    os.setpgid(0, 0)
-    die_when_closed(ends.doorbell)
-    for descriptor in ends:
-        os.set_inheritable(descriptor, False)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    signal.signal(signal.SIGINT, lambda *_: None)  # unlike SIG_IGN, not passed on to programs
-    for stop in (signal.SIGTTIN, signal.SIGTTOU):  # sent to a background group using its terminal
-        signal.signal(stop, signal.SIG_IGN)
-
-
-class _Child:
-    def __init__(self, ends: ChildEnds) -> None:
-        self._channel = Channel(ends.requests, ends.replies)
+class Child:
+    def __init__(self, ends: ChildEnds, codec: Codec) -> None:
+        _stand_apart(ends)
+        self.channel = Channel(ends.requests, ends.replies)
+        self._codec = codec
         self._bridge = TokenBridge(ends.shared_memory)
         self._token: SharedToken | None = None
         os.close(ends.shared_memory)
@@ -52,21 +42,28 @@ class _Child:
             target=self._answer_doorbell, args=(ends.doorbell,), name="fastexec-tokens", daemon=True
         ).start()
 
-    def serve(self) -> None:
-        self._channel.send(_attempt(self._initialize))
-        while True:
-            self._channel.wait()
-            self._channel.send(_attempt(self._run_task))
+    def serve(self, initialize: Callable[[], None]) -> None:
+        """Report on initializing, and then on each task."""
+        with contextlib.suppress(ChannelBroken):
+            self.channel.exchange(self._attempt(initialize))
+            while True:
+                self.channel.exchange(self._attempt(self._run_task))
 
-    def _initialize(self) -> None:
-        sys.argv[:], initializer = self._channel.receive()
-        if initializer is not None:
-            _share_module_of(initializer)
-            initializer()
+    def _attempt(self, action: Callable[[], object]) -> list[Any]:
+        """The reply that reports on an action: (its result, None) or (None, its error)."""
+        try:
+            return self._codec.dump((action(), None), to_worker=False)
+        except ChannelBroken:
+            raise
+        except BaseException as error:
+            return self._codec.dump((None, PackedError.of(error, self._codec)), to_worker=False)
+        finally:
+            _flush_output()
 
     def _run_task(self) -> object:
         self._token = token = self._bridge.receive()
-        function, args, kwargs = self._channel.receive()
+        stand_in, args, kwargs = self.channel.load()
+        function = load_function(stand_in)
         if kwargs is not None:
             return token._run(function, args, kwargs)
         return contextvars.copy_context().run(token._run, function, (token, *args), {})
@@ -78,16 +75,28 @@ class _Child:
                 token._deliver()
 
 
-def _attempt(action: Callable[[], object]) -> Parts:
-    """The reply that reports on an action: (its result, None) or (None, its error)."""
-    try:
-        return dump((action(), None), to_worker=False)
-    except ChannelBroken:
-        raise
-    except BaseException as error:
-        return dump((None, PackedError.of(error)), to_worker=False)
-    finally:
-        _flush_output()
+def serve_as_interpreter() -> None:
+    """The main function of a fresh interpreter. Its first message is its initializer."""
+    child = Child(ChildEnds(*map(int, sys.argv[1:5])), Codec())
+
+    def initialize() -> None:
+        child.channel.exchange([])
+        sys.argv[:], initializer = child.channel.load()
+        run_initializer(initializer)
+
+    child.serve(initialize)
+
+
+def _stand_apart(ends: ChildEnds) -> None:
+    """Lead a process group: Ctrl-C passes it by, and whatever a task starts dies with it."""
+    os.setpgid(0, 0)
+    die_when_closed(ends.doorbell)
+    for descriptor in ends:
+        os.set_inheritable(descriptor, False)
+    signal.signal(signal.SIGINT, lambda *_: None)  # unlike SIG_IGN, not passed on to programs
+    for stop in (signal.SIGTTIN, signal.SIGTTOU):  # sent to a background group using its terminal
+        signal.signal(stop, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
 def _flush_output() -> None:
@@ -99,9 +108,18 @@ def _flush_output() -> None:
             pass
 
 
-def _share_module_of(initializer: functools.partial[object]) -> None:
-    """An importable initializer sets globals in its real module, where lambdas should see them."""
+def run_initializer(initializer: functools.partial[object] | None) -> None:
+    """Also note the globals that it binds, or names and so may fill, for functions to come."""
+    if initializer is None:
+        return
     names = getattr(initializer.func, "__globals__", {})
-    module = names.get("__name__", "")
-    if module in sys.modules and vars(sys.modules[module]) is names:
-        shared_modules.add(module)
+    before = dict(names)
+    initializer()
+    if names:
+        named = names_used_by(initializer.func.__code__)
+        module = names.get("__name__", "")
+        initialized_globals["__main__" if module == "__mp_main__" else module] = {
+            name: value
+            for name, value in names.items()
+            if name in named or name not in before or before[name] is not value
+        }

@@ -1,8 +1,12 @@
 """The errors of process workers. Importing them loads multiprocessing, so it is done late."""
 
-from concurrent.futures.process import BrokenProcessPool
+from fastexec._exit import importable_at_exit
 
-__all__ = ["BrokenProcessPool", "WorkerCrashed"]
+with importable_at_exit():
+    from concurrent.futures.process import BrokenProcessPool
+    from concurrent.futures.process import _RemoteTraceback as RemoteTraceback
+
+__all__ = ["BrokenProcessPool", "RemoteTraceback", "WorkerCrashed"]
 
 
 class WorkerCrashed(BrokenProcessPool):

@@ -7,8 +7,9 @@ from typing import Any
 from fastexec._core.engine import Face, Scheduler
 from fastexec._cpus import usable_cpu_count
 from fastexec._executor import Executor, bind_initializer
-from fastexec._process.launch import launch_interpreter
-from fastexec._process.runner import Crew, ProcessRunner
+from fastexec._process.crew import Crew
+from fastexec._process.launch import InterpreterLauncher
+from fastexec._process.runner import ProcessRunner
 
 
 class ProcessExecutor(Executor):
@@ -36,8 +37,7 @@ class ProcessExecutor(Executor):
         name: str | None = None,
     ) -> None:
         self._crew = Crew(
-            launch_interpreter,
-            bind_initializer(initializer, initargs),
+            InterpreterLauncher(bind_initializer(initializer, initargs)),
             max_tasks=max_tasks_per_worker,
             memory_limit=memory_limit,
             kill_grace=kill_grace,
@@ -50,7 +50,7 @@ class ProcessExecutor(Executor):
             max_spare_workers=max_spare_workers,
             name=name,
             make_runner=functools.partial(ProcessRunner, self._crew),
-            can_kill=True,
+            in_processes=True,
         )
         Face.__init__(self, scheduler)
 

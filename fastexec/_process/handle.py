@@ -1,57 +1,37 @@
 """The parent's hold on one worker process: its descriptors, its health and its end."""
 
-import _socket
 import contextlib
 import os
 import select
 import signal
-import threading
 import time
 from collections.abc import Callable
 
 from fastexec._core.engine import TokenBridge
+from fastexec._process import descriptors
 from fastexec._process.channel import Channel
 from fastexec._process.child import ChildEnds
-from fastexec._process.launch import Launcher
-
-# A forked child must close the parent's ends of every worker, or they would outlive the parent.
-# The lock keeps a fork from landing between opening a descriptor and noting it here.
-_parent_ends: set[int] = set()
-_parent_ends_lock = threading.RLock()
-
-
-def _close_inherited_ends() -> None:
-    while _parent_ends:
-        os.close(_parent_ends.pop())
-    _parent_ends_lock._at_fork_reinit()  # type: ignore[attr-defined]
-
-
-os.register_at_fork(
-    before=_parent_ends_lock.acquire,
-    after_in_parent=_parent_ends_lock.release,
-    after_in_child=_close_inherited_ends,
-)
+from fastexec._process.launch import Process
 
 
 class WorkerProcess:
-    """One child process. Only the thread that it serves may use it."""
+    """One child process. It belongs to the thread that it serves."""
 
-    def __init__(self, launch: Launcher, watch: Callable[[], None], watch_interval: float) -> None:
+    def __init__(self, launch: Callable[[ChildEnds], Process]) -> None:
         self._ends: list[int] = []
-        self.exitcode: int | None = None
         try:
             with contextlib.ExitStack() as child_ends:
                 ends = self._open_ends(child_ends)
                 self.bridge = TokenBridge(ends.shared_memory)
-                self.channel = Channel(self._replies, self._requests, watch, watch_interval)
-                self._process = launch(ends)
+                self.channel = Channel(self._replies, self._requests)
+                self.process = launch(ends)
         except BaseException:
             self._close(*self._ends)
             raise
-        self.pid = self._process.pid
+        self.pid = self.process.pid
 
     def has_exited(self) -> bool:
-        return self._process.poll() is not None
+        return self.process.poll() is not None
 
     def peak_memory(self) -> int:
         """The most that it has had resident, in bytes."""
@@ -62,7 +42,7 @@ class WorkerProcess:
         return 0  # it has exited
 
     def dismiss(self, patience: float) -> int:
-        """Let it exit by itself, as it does when we hang up, but only for so long."""
+        """Give it so long to exit, as it does when we hang up. Then end it, and all it started."""
         self._close(self._requests)
         give_up = time.monotonic() + patience
         hang_up = select.poll()
@@ -70,44 +50,39 @@ class WorkerProcess:
         while not self.has_exited() and time.monotonic() < give_up:
             if hang_up.poll(20):
                 time.sleep(0.001)  # it has closed its descriptors, and is moments from the end
-        return self.kill()
+        self.send_signal(signal.SIGKILL)  # a new one may not have its group yet
+        _send_signal(-self.pid, signal.SIGKILL)
+        exitcode = self.process.wait()
+        self._close(*self._ends)
+        return exitcode
 
-    def kill(self) -> int:
-        """End it and everything that it started, and return its exit code."""
-        if self.exitcode is None:
-            if not self.has_exited():  # a new one may not have its group yet
-                self._send_kill(self.pid)
-            self._send_kill(-self.pid)
-            self.exitcode = self._process.wait()
-            self._close(*self._ends)
-        return self.exitcode
-
-    @staticmethod
-    def _send_kill(target: int) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.kill(target, signal.SIGKILL)
+    def send_signal(self, number: int) -> None:
+        """Any thread may call this."""
+        if not self.has_exited():
+            _send_signal(self.pid, number)
 
     def _open_ends(self, child_ends: contextlib.ExitStack) -> ChildEnds:
         def split(ours: int, theirs: int) -> tuple[int, int]:
             self._ends.append(ours)
-            _parent_ends.add(ours)
             child_ends.callback(os.close, theirs)
             return ours, theirs
 
-        with _parent_ends_lock:
-            self._requests, requests = split(*reversed(os.pipe()))
-            self._replies, replies = split(*os.pipe())
-            self.doorbell, doorbell = split(*(end.detach() for end in _socket.socketpair()))
+        self._requests, requests = split(*descriptors.pipe_to_child())
+        self._replies, replies = split(*descriptors.pipe_from_child())
+        self.doorbell, doorbell = split(*descriptors.socket_with_child())
         shared_memory = _anonymous_file()
         child_ends.callback(os.close, shared_memory)
         return ChildEnds(requests, replies, doorbell, shared_memory)
 
-    def _close(self, *descriptors: int) -> None:
-        with _parent_ends_lock:
-            for descriptor in descriptors:
-                self._ends.remove(descriptor)
-                _parent_ends.remove(descriptor)
-                os.close(descriptor)
+    def _close(self, *ends: int) -> None:
+        for end in ends:
+            self._ends.remove(end)
+            descriptors.close_our_end(end)
+
+
+def _send_signal(target: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.kill(target, number)
 
 
 def _anonymous_file() -> int:

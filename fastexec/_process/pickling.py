@@ -1,14 +1,19 @@
 """Turning objects and exceptions into messages."""
 
+import functools
 import pickle
 import sys
 import traceback
+from collections.abc import Callable
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from fastexec._core.errors import describe
+from fastexec._process.plain import is_plain, name_of, named
 
-# In a worker: the modules whose real globals are shared with functions that arrive by value.
-shared_modules: set[str] = set()
+# In a worker, by module: the globals that an initializer has set up in its real module.
+# Functions that arrive by value see them too.
+initialized_globals: dict[str, dict[str, Any]] = {}
 
 
 class Parts(list[Any]):
@@ -17,7 +22,56 @@ class Parts(list[Any]):
     write = list.append
 
 
-class _ByReferencePickler(pickle.Pickler):
+class Codec:
+    """Pickles functions and classes by reference where that works, and by value otherwise."""
+
+    shares_main = False
+    """Whether names in the main script mean the same at the other end."""
+
+    @property
+    def extra_reducers(self) -> dict[type, Callable[[Any], Any]]:
+        return {}
+
+    def dump_call(self, function: object, args: object, kwargs: object) -> list[Any]:
+        """A request. Its function is a pair of names, or a pickle to reuse, or itself."""
+        return self.dump((self._stand_in(function) or [function], args, kwargs), to_worker=True)
+
+    def _stand_in(self, function: object) -> tuple[str, str] | bytes | None:
+        if _modules_registered_by_value():
+            return None
+        name = name_of(function)
+        if name is not None and (self.shares_main or name[0] != "__main__"):
+            return name
+        if type(function) is FunctionType and not self.shares_main:
+            return _unchanging().dump_unchanging(function, self)  # type: ignore[no-any-return]
+        return None
+
+    def dump(self, obj: object, *, to_worker: bool) -> list[Any]:
+        if is_plain(obj):
+            return [pickle.dumps(obj, pickle.HIGHEST_PROTOCOL)]
+        # Most of the rest need none of cloudpickle, which is slow both to import and to run.
+        if not _modules_registered_by_value():
+            parts = Parts()
+            try:
+                self.pickler_by_reference(parts).dump(obj)
+            except (pickle.PicklingError, AttributeError, TypeError):
+                pass
+            else:
+                return parts
+        return self.dump_by_value(obj, to_worker=to_worker)
+
+    def pickler_by_reference(self, parts: Parts) -> pickle.Pickler:
+        return _MainlessPickler(parts, pickle.HIGHEST_PROTOCOL)
+
+    def dump_by_value(self, obj: object, *, to_worker: bool) -> Parts:
+        from fastexec._process.by_value import ByValuePickler
+
+        parts = Parts()
+        ByValuePickler(parts, self, to_worker).dump(obj)
+        return parts
+
+
+class _MainlessPickler(pickle.Pickler):
     """The standard pickler, but it refuses a name that another interpreter could not import."""
 
     def reducer_override(self, obj: object) -> Any:
@@ -26,23 +80,18 @@ class _ByReferencePickler(pickle.Pickler):
         return NotImplemented
 
 
-def dump(obj: object, *, to_worker: bool) -> Parts:
-    """Pickle functions and classes by reference where that works, and by value otherwise."""
-    # Most messages need none of cloudpickle, which is slow both to import and to run.
-    if not _modules_registered_by_value():
-        parts = Parts()
-        try:
-            _ByReferencePickler(parts, pickle.HIGHEST_PROTOCOL).dump(obj)
-        except (pickle.PicklingError, AttributeError, TypeError):
-            pass
-        else:
-            return parts
+def load_function(stand_in: Any) -> Any:
+    """The function of a request that `dump_call` made."""
+    if type(stand_in) is tuple:
+        return named(*stand_in)
+    return _unchanging().load_unchanging(stand_in) if type(stand_in) is bytes else stand_in[0]
 
-    from fastexec._process.by_value import ByValuePickler
 
-    parts = Parts()
-    ByValuePickler(parts, to_worker).dump(obj)
-    return parts
+@functools.cache
+def _unchanging() -> Any:
+    from fastexec._process import unchanging  # it loads cloudpickle
+
+    return unchanging
 
 
 def _modules_registered_by_value() -> object:
@@ -50,11 +99,21 @@ def _modules_registered_by_value() -> object:
     return getattr(sys.modules.get("cloudpickle"), "list_registry_pickle_by_value", set)()
 
 
-class RemoteTraceback(Exception):
-    """The traceback of an exception in a worker process. It arrives as that one's cause."""
+def is_importable(obj: Any) -> bool:
+    """Whether its module and qualified name lead to it."""
+    found = sys.modules.get(obj.__module__)
+    for name in getattr(obj, "__qualname__", "").split("."):
+        found = getattr(found, name, None)
+    return found is obj
 
-    def __str__(self) -> str:
-        return f'\n"""\n{self.args[0]}"""'
+
+def names_used_by(code: CodeType) -> tuple[str, ...]:
+    """The names in a function and in those inside it, its globals among them."""
+    names = code.co_names
+    for constant in code.co_consts:
+        if type(constant) is CodeType:
+            names += names_used_by(constant)
+    return names
 
 
 class PackedError(NamedTuple):
@@ -66,16 +125,19 @@ class PackedError(NamedTuple):
     problem: str = ""
 
     @classmethod
-    def of(cls, error: BaseException) -> "PackedError":
+    def of(cls, error: BaseException, codec: Codec) -> "PackedError":
         text = "".join(traceback.format_exception(error))
         try:
-            return cls(b"".join(dump(error, to_worker=False)), describe(error), text)
+            return cls(b"".join(codec.dump(error, to_worker=False)), describe(error), text)
         except BaseException as problem:
             return cls(None, describe(error), text, describe(problem))
 
     def unpack(self) -> BaseException:
+        from fastexec._process.errors import RemoteTraceback
+
         error = self._restore()
-        error.__cause__ = RemoteTraceback(self.traceback)
+        cause = RemoteTraceback(f'\n"""\n{self.traceback}"""')  # type: ignore[arg-type]
+        BaseException.__setattr__(error, "__cause__", cause)  # even if it is a frozen dataclass
         return error
 
     def _restore(self) -> BaseException:

@@ -2,56 +2,18 @@
 
 import math
 import signal
-import sys
 import time
-from collections.abc import Callable
 from typing import Any
 
-from fastexec._core.engine import (
-    CancellationTokenEx,
-    Runner,
-    Task,
-    checked_count,
-    checked_seconds,
-)
+from fastexec._core.engine import CancellationTokenEx, Runner, Task
 from fastexec._core.errors import OperationCancelled, describe
 from fastexec._core.values import CancelReason
 from fastexec._process.channel import ChannelBroken
+from fastexec._process.crew import Crew
 from fastexec._process.handle import WorkerProcess, describe_exit
-from fastexec._process.launch import Launcher
-from fastexec._process.pickling import Parts, dump
 
 _WATCH_INTERVAL = 0.02  # how late a busy worker's deadline, memory or silent death is noticed
 _START_ATTEMPTS = 3
-_EXIT_PATIENCE = 5.0  # for a dismissed worker's own exit hooks
-
-
-class Crew:
-    """What all the workers of one executor have in common."""
-
-    def __init__(
-        self,
-        launch: Launcher,
-        initializer: Callable[[], object] | None,
-        *,
-        max_tasks: int | None,
-        memory_limit: int | None,
-        kill_grace: float,
-    ) -> None:
-        self.launch = launch
-        self.greeting = [b"".join(dump((sys.argv, initializer), to_worker=True))]
-        self.max_tasks = _optional_count(max_tasks, "max_tasks_per_worker")
-        self.memory_limit = _optional_count(memory_limit, "memory_limit")
-        self.kill_grace = checked_seconds(kill_grace, "kill_grace")
-        self.kill_at = math.inf
-
-    def kill_after_grace(self) -> None:
-        """Have every worker that is still busy by then killed."""
-        self.kill_at = min(self.kill_at, time.monotonic() + self.kill_grace)
-
-
-def _optional_count(value: int | None, name: str) -> int | None:
-    return None if value is None else checked_count(value, name, 1)
 
 
 class _Overdue(ChannelBroken):
@@ -65,13 +27,14 @@ class _OverMemory(ChannelBroken):
 class ProcessRunner(Runner):
     def __init__(self, crew: Crew) -> None:
         self._crew = crew
+        self._hired = crew.hire_early()
         self._worker: WorkerProcess | None = None
         self._tasks_run = 0
         self._task: Task[Any] | None = None
         self._kill_at = math.inf
 
     def prepare(self) -> None:
-        self.close()
+        self._dismiss()
         # A write to a dead worker must fail with an error, whatever the program does on SIGPIPE.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGPIPE})
         for _ in range(_START_ATTEMPTS):
@@ -82,19 +45,21 @@ class ProcessRunner(Runner):
                 return
             except ChannelBroken as reason:
                 cause: BaseException = self._crash(reason)
+                if self._crew.disbanded:
+                    break
             except OSError as refusal:
                 cause = refusal
             else:
                 if error is None:
                     return
-                self.close()
+                self._dismiss()
                 raise _broken("a worker's initializer failed", error.unpack())
         raise _broken("worker processes cannot start", cause)
 
     def run(self, task: Task[Any], token: CancellationTokenEx) -> Any:
         # No keywords at all marks a native task, whose body takes the token.
         kwargs = (task._kwargs or {}) if task._is_standard else None
-        request = dump((task._function, task._args, kwargs), to_worker=True)
+        request = self._crew.codec.dump_call(task._function, task._args, kwargs)
         self._task = task
         self._kill_at = time.monotonic() + task._timeout + self._crew.kill_grace
         try:
@@ -115,22 +80,32 @@ class ProcessRunner(Runner):
         return result
 
     def close(self) -> None:
+        self._dismiss()
+        if self._hired is not None:
+            self._crew.dismiss(self._hired)
+        self._crew.dismiss_standby()
+
+    def _dismiss(self) -> None:
         if self._worker is not None:
-            self._worker.dismiss(_EXIT_PATIENCE)
+            self._crew.dismiss(self._worker)
             self._worker = None
 
     def _start(self) -> Any:
-        self._worker = worker = WorkerProcess(self._crew.launch, self._watch, _WATCH_INTERVAL)
+        self._worker = worker = self._hired or self._crew.hire()
+        self._hired = None
         self._tasks_run = 0
-        worker.channel.send(self._crew.greeting)
-        return worker.channel.receive()
+        worker.channel.supervise(self._watch, _WATCH_INTERVAL)
+        worker.channel.exchange(self._crew.launcher.greeting)
+        return worker.channel.load()
 
-    def _ask(self, request: Parts, token: CancellationTokenEx) -> Any:
+    def _ask(self, request: list[Any], token: CancellationTokenEx) -> Any:
         if self._worker is not None:
             try:
                 return self._exchange(self._worker, request, token)
             except ChannelBroken as reason:
                 if type(reason) is not ChannelBroken or self._worker.bridge.was_received:
+                    raise
+                if self._crew.disbanded:
                     raise
         # The worker died while it was idle, which is no fault of this task.
         self.prepare()
@@ -138,11 +113,13 @@ class ProcessRunner(Runner):
             raise _Overdue
         return self._exchange(self._worker, request, token)
 
-    def _exchange(self, worker: WorkerProcess, request: Parts, token: CancellationTokenEx) -> Any:
+    def _exchange(
+        self, worker: WorkerProcess, request: list[Any], token: CancellationTokenEx
+    ) -> Any:
         mirror = worker.bridge.attach(token, worker.doorbell)
         try:
-            worker.channel.send(request)
-            reply = worker.channel.receive()
+            worker.channel.exchange(request)
+            reply = worker.channel.load()
         finally:
             mirror.detach()
         self._check_memory(worker)
@@ -169,7 +146,7 @@ class ProcessRunner(Runner):
 
     def _discard(self) -> None:
         if self._worker is not None:
-            self._worker.kill()
+            self._crew.dismiss(self._worker, patience=0)
         self._worker = None
         self.ready = False
 
@@ -178,13 +155,12 @@ class ProcessRunner(Runner):
 
         worker = self._worker
         assert worker is not None
+        self._worker = None
+        self.ready = False
         if isinstance(reason, _OverMemory):
-            crash = WorkerCrashed(worker.pid, worker.kill(), str(reason))
-        else:
-            exitcode = worker.dismiss(self._crew.kill_grace)  # for its own code, not our signal
-            crash = WorkerCrashed(worker.pid, exitcode, describe_exit(exitcode))
-        self._discard()
-        return crash
+            return WorkerCrashed(worker.pid, self._crew.dismiss(worker, patience=0), str(reason))
+        exitcode = self._crew.dismiss(worker)  # with patience, to get its code and not our signal
+        return WorkerCrashed(worker.pid, exitcode, describe_exit(exitcode))
 
 
 def _broken(what: str, cause: BaseException) -> Exception:

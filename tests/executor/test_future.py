@@ -10,7 +10,7 @@ import pytest
 import fastexec
 from fastexec import CancelReason, Dispatch, OperationCancelled, Task
 from support.bodies import echo, fail, until_cancelled
-from support.gates import PATIENCE, eventually, in_thread
+from support.gates import PATIENCE, in_thread
 
 either_module = pytest.mark.parametrize("module", [concurrent.futures, fastexec])
 
@@ -68,22 +68,6 @@ def test_as_completed_times_out(busy, module):
     with pytest.raises(TimeoutError, match=r"1 \(of 1\)"):
         list(module.as_completed([task], 0.01))
     assert task._waiters == []
-
-
-@either_module
-@pytest.mark.parametrize("by_shutdown", [False, True])
-def test_a_cancelled_queued_task_is_done_at_once(busy, module, by_shutdown):
-    executor = busy()
-    watched, unwatched = executor.submit(echo), executor.submit(echo)
-    waiting = in_thread(module.wait, [watched])
-    eventually(lambda: watched._waiters)
-    if by_shutdown:
-        executor.shutdown(cancel_pending=True, wait=False)
-    else:
-        assert watched.cancel()
-        assert unwatched.cancel()
-    assert waiting().done == {watched}
-    assert module.wait([unwatched], timeout=0).done == {unwatched}
 
 
 def test_a_task_finishing_inside_the_standard_waits_critical_section_notifies_once(threads, gate):

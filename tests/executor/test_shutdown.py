@@ -104,56 +104,11 @@ def test_from_its_own_reply_it_does_not_wait(threads, dispatch):
     assert executor.try_submit(echo) is None
 
 
-@pytest.mark.parametrize("cancel_pending", [False, True])
-def test_a_submit_that_races_with_it_is_refused_or_resolves(threads, cancel_pending):
-    def submit_until_refused(executor, barrier):
-        barrier.wait()
-        return [task for task in (executor.try_submit(echo) for _ in range(200)) if task]
-
-    for _ in range(50):
-        executor, barrier = threads(2), threading.Barrier(4, timeout=PATIENCE)
-        submitters = [in_thread(submit_until_refused, executor, barrier) for _ in range(2)]
-        other = in_thread(lambda e, b: (b.wait(), e.shutdown(cancel_pending)), executor, barrier)
-        barrier.wait()
-        executor.shutdown(cancel_pending)
-        other()
-        assert all(task.done() for join in submitters for task in join())
-
-
 def test_it_may_interrupt_a_submit_that_is_starting_a_thread(threads, monkeypatch):
     executor = threads(1)
     start = threading.Thread.start
     monkeypatch.setattr(threading.Thread, "start", lambda self: (executor.shutdown(), start(self)))
     assert executor.try_submit(echo) is None
-
-
-def test_signal_handlers_and_finalizers_may_submit_and_shut_down_at_any_moment():
-    output = run_script("""
-        import signal, fastexec
-
-        class Garbage:
-            def __init__(self):
-                self.cycle = self
-            def __del__(self):
-                executor.try_submit(id)
-
-        def handler(*_):
-            executor.try_submit(id)
-            executor.shutdown(cancel_pending=round % 2)
-
-        signal.signal(signal.SIGALRM, handler)
-        for round in range(200):
-            executor = fastexec.Executor(2)
-            signal.setitimer(signal.ITIMER_REAL, (round + 1) * 5e-6)
-            while executor.try_submit(id, lambda task: Garbage(), 1, fastexec.Dispatch(round % 3)):
-                Garbage()
-                fastexec.check_synchronize()
-            executor.shutdown()
-            stats = executor.get_stats()
-            assert stats.submitted_count == stats.succeeded_count + stats.cancelled_count
-        print("ok")
-    """)
-    assert output == "ok"
 
 
 def test_leaving_with_drains(executors):

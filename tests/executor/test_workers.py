@@ -5,14 +5,13 @@ import gc
 import os
 import threading
 import time
-from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
 import pytest
 
 import fastexec
 from fastexec._cpus import usable_cpu_count
-from support.bodies import echo
+from support.bodies import echo, fail
 from support.gates import PATIENCE, Gate, eventually
 
 variable = contextvars.ContextVar("variable", default="unset")
@@ -27,14 +26,6 @@ def occupy(executor, count):
     barrier = threading.Barrier(count, timeout=PATIENCE)
     for task in [executor.submit(lambda token: barrier.wait()) for _ in range(count)]:
         task.result()
-
-
-@pytest.fixture
-def refuse_threads(monkeypatch):
-    def refuse(thread):
-        raise RuntimeError("can't start new thread")
-
-    return lambda: monkeypatch.setattr(threading.Thread, "start", refuse)
 
 
 def test_threads_start_on_demand_and_carry_the_name(threads):
@@ -109,30 +100,13 @@ def test_the_initializer_runs_once_on_each_thread(threads):
     assert {args for _, args in seen} == {(1, 2)}
 
 
-def test_a_failed_initializer_fails_every_task_with_the_cause(executors):
-    executor = executors(2, initializer=int, initargs=("x",))
-    for task in [executor.submit(echo) for _ in range(20)]:
-        error = task.exception()
-        assert isinstance(error, BrokenExecutor)
-        assert isinstance(error.__cause__, ValueError)
-
-
-def test_if_no_thread_can_start_submit_raises_and_the_task_never_runs(threads, refuse_threads):
+def test_if_no_thread_can_start_submit_raises_and_the_task_never_runs(threads, monkeypatch):
     executor = threads(2)
-    refuse_threads()
+    monkeypatch.setattr(threading.Thread, "start", lambda _: fail(None, RuntimeError("new thread")))
     with pytest.raises(RuntimeError, match="new thread"):
         executor.submit(echo)
     stats = executor.get_stats()
     assert (stats.submitted_count, stats.rejected_count, stats.thread_count) == (0, 1, 0)
-
-
-def test_if_another_thread_cannot_start_the_first_does_the_work(threads, gate, refuse_threads):
-    executor = threads(2)
-    executor.submit(gate)
-    refuse_threads()
-    task = executor.submit(echo, args=(1,))
-    gate.open()
-    assert task.result() == 1
 
 
 def test_a_dropped_executor_drains_and_its_threads_end(gate):

@@ -123,3 +123,24 @@ def test_it_works_inside_a_daemonic_process():
         assert process.exitcode == 0
     """)
     assert output == "worked"
+
+
+def test_a_function_that_is_sent_again_follows_every_change():
+    output = run_script("""
+        import fastexec
+        SCALE = 1
+        def helper(number, offset=0):
+            return SCALE * number + offset
+        def body(token):
+            return helper(10)
+
+        with fastexec.ProcessExecutor(1) as executor:
+            show = lambda: print(executor.submit(body).result(), executor.submit(body).result())
+            for SCALE in (1, 2, 1):
+                show()
+            helper.__defaults__ = (5,)
+            show()
+            helper = lambda number: -number
+            show()
+    """)
+    assert output.splitlines() == ["10 10", "20 20", "10 10", "15 15", "-10 -10"]

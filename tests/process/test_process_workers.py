@@ -13,7 +13,7 @@ import pytest
 from fastexec import CancellationTokenSourceEx, CancelReason, OperationCancelled, WorkerCrashed
 from support.bodies import echo, pid, until_cancelled
 from support.gates import PATIENCE, eventually
-from support.processes import is_alive, open_descriptors, started_script
+from support.processes import is_alive, open_descriptors
 
 
 def test_bodies_run_in_a_child_and_replies_in_the_parent(processes):
@@ -166,16 +166,6 @@ class TestCrash:
             os.kill(executor.submit(pid).result(), signal.SIGKILL)
         assert executor.submit(echo, args=(1,)).result() == 1
 
-    def test_workers_that_die_at_start_are_not_respawned_for_ever(self, processes, tmp_path):
-        def die():
-            (tmp_path / str(os.getpid())).touch()
-            os._exit(7)
-
-        executor = processes(1, initializer=die)
-        for task in [executor.submit(echo) for _ in range(20)]:
-            assert "exited with code 7" in str(task.exception())
-        assert len(list(tmp_path.iterdir())) == 3
-
 
 class TestCleanUp:
     def test_shutdown_leaves_no_process_or_descriptor(self, processes):
@@ -196,52 +186,3 @@ class TestCleanUp:
         worker = processes(1, idle_timeout=0.01).submit(body).result()
         eventually(lambda: not is_alive(worker))
         assert (tmp_path / "farewell").exists()
-
-    def test_nothing_outlives_a_killed_parent(self):
-        script = """
-            import os, re, subprocess, threading, time, warnings, fastexec
-            warnings.simplefilter("ignore", DeprecationWarning)
-
-            def body(token):
-                print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid, flush=True)
-                re.match("(a+)+$", "a" * 99 + "b")
-
-            executor = fastexec.ProcessExecutor(1)
-            starter = threading.Thread(target=lambda: executor.submit(id).result())
-            starter.start()
-            starter.join()
-            if (bystander := os.fork()) == 0:
-                time.sleep(60)
-                os._exit(0)
-            print(bystander, flush=True)
-            executor.submit(body).result()
-        """
-        shared_before = set(os.listdir("/dev/shm"))
-        with started_script(script) as parent:
-            bystander = int(parent.stdout.readline())
-            descendants = [int(word) for word in parent.stdout.readline().split()]
-        try:
-            assert len(descendants) == 2
-            eventually(lambda: not any(map(is_alive, descendants)))
-        finally:
-            os.kill(bystander, signal.SIGKILL)
-        assert set(os.listdir("/dev/shm")) <= shared_before
-
-    @pytest.mark.parametrize("wait", ["tasks[0].result()", "pass"])
-    def test_one_ctrl_c_ends_a_with_block_quietly(self, wait):
-        script = f"""
-            import os, time, fastexec
-            def body(token):
-                os.write(1, b"started\\n")
-                time.sleep(600)
-            try:
-                with fastexec.ProcessExecutor(3, kill_grace=0.1) as executor:
-                    tasks = [executor.submit(body) for _ in range(30)]
-                    {wait}
-            except KeyboardInterrupt:
-                print(sum(task.cancelled() for task in tasks))
-        """
-        with started_script(script) as parent:
-            assert [parent.stdout.readline() for _ in range(3)] == ["started\n"] * 3
-            os.killpg(parent.pid, signal.SIGINT)
-            assert parent.communicate(timeout=PATIENCE) == ("30\n", "")

@@ -1,0 +1,170 @@
+"""Starting workers the way multiprocessing does: by fork, spawn or forkserver."""
+
+import contextlib
+import copyreg
+import functools
+import io
+import multiprocessing
+import os
+import pickle
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from multiprocessing.process import BaseProcess
+from multiprocessing.reduction import DupFd, ForkingPickler
+from typing import Any
+
+from fastexec._process.child import Child, ChildEnds, run_initializer
+from fastexec._process.pickling import Codec, Parts
+from fastexec.futures._adapter import logging_initializer_failure
+
+_UNKNOWN_EXIT_CODE = 255  # multiprocessing's own, for a child whose code was lost
+
+_launched: weakref.WeakSet[BaseProcess] = weakref.WeakSet()
+_launching_threads: set[int] = set()
+_daemon_flag_locks: "dict[BaseProcess, threading.Lock]" = {}
+
+
+def _disown_inherited_workers() -> None:
+    """After a bare os.fork(), multiprocessing would try to join the parent's workers at exit."""
+    multiprocessing.process._children.difference_update(_launched)  # type: ignore[attr-defined]
+    _launching_threads.clear()
+
+
+os.register_at_fork(after_in_child=_disown_inherited_workers)
+
+
+class MultiprocessingCodec(Codec):
+    """Adds the reducers that multiprocessing has for connections, sockets and tensors."""
+
+    def __init__(self, shares_main: bool) -> None:
+        self.shares_main = shares_main
+
+    @property
+    def extra_reducers(self) -> dict[type, Callable[[Any], Any]]:
+        return ForkingPickler._extra_reducers  # type: ignore[attr-defined, no-any-return]
+
+    def pickler_by_reference(self, parts: Parts) -> pickle.Pickler:
+        if self.shares_main:
+            return ForkingPickler(parts, pickle.HIGHEST_PROTOCOL)
+        pickler = super().pickler_by_reference(parts)
+        pickler.dispatch_table = copyreg.dispatch_table | self.extra_reducers
+        return pickler
+
+
+class ContextProcess:
+    """A multiprocessing process, with the methods of a subprocess."""
+
+    def __init__(self, wrapped: BaseProcess) -> None:
+        assert wrapped.pid is not None
+        self.wrapped = wrapped
+        self.pid = wrapped.pid
+
+    def poll(self) -> int | None:
+        return self.wrapped.exitcode
+
+    def wait(self) -> int:
+        self.wrapped.join()
+        if self.wrapped.exitcode is None:  # another thread has reaped it, and is about to say so
+            time.sleep(0.05)
+        return _UNKNOWN_EXIT_CODE if self.wrapped.exitcode is None else self.wrapped.exitcode
+
+
+class ContextLauncher:
+    def __init__(
+        self, context: Any, initializer: functools.partial[object] | None, worker_count: int
+    ) -> None:
+        main = sys.modules["__main__"]
+        forks = context.get_start_method() == "fork"
+        self.greeting: list[bytes] = []
+        self._context = context
+        self._initializer = initializer
+        self._main_file = getattr(main, "__file__", None)
+        # A notebook or `python -c` has no main script for a new interpreter to import.
+        has_script = self._main_file is not None or getattr(main, "__spec__", None) is not None
+        self.codec: Codec = MultiprocessingCodec(shares_main=forks or has_script)
+        # As in the standard pool, every fork is made before any thread of ours exists.
+        self.launches_at_submit = worker_count if forks else 1
+
+    def launch(self, ends: ChildEnds) -> ContextProcess:
+        if self._main_file is not None:  # Python deletes it when the script reaches its end
+            vars(sys.modules["__main__"]).setdefault("__file__", self._main_file)
+        job = _Job(ends, self.codec, self._initializer)
+        process = self._context.Process(target=job, daemon=False)
+        _launched.add(process)
+        with _not_reentered(), _allowed_children():
+            process.start()
+        return ContextProcess(process)
+
+
+def has_interrupted_a_launch() -> bool:
+    """Whether this is a signal handler or finalizer inside multiprocessing's start of a process.
+
+    Until it returns, multiprocessing can neither start another process nor see one end.
+    """
+    return threading.get_ident() in _launching_threads
+
+
+@contextlib.contextmanager
+def _not_reentered() -> Iterator[None]:
+    thread = threading.get_ident()
+    if has_interrupted_a_launch():
+        raise RuntimeError("cannot start a worker process in the middle of starting another")
+    _launching_threads.add(thread)
+    try:
+        yield
+    finally:
+        _launching_threads.discard(thread)
+
+
+@contextlib.contextmanager
+def _allowed_children() -> Iterator[None]:
+    """A daemonic process may not have children, lest they be orphaned. Ours die with it."""
+    this = multiprocessing.current_process()
+    if not this.daemon and this not in _daemon_flag_locks:
+        yield
+        return
+    with _daemon_flag_locks.setdefault(this, threading.Lock()):
+        this.daemon = False
+        try:
+            yield
+        finally:
+            this.daemon = True
+
+
+class _Job:
+    """A worker process's main function. Only spawn and forkserver pickle it."""
+
+    def __init__(
+        self, ends: ChildEnds, codec: Codec, initializer: functools.partial[object] | None
+    ) -> None:
+        self._ends = ends
+        self._codec = codec
+        self._initializer = initializer
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Queues and locks in the initializer's arguments can be pickled now, and only now.
+        initializer = b"".join(self._codec.dump(self._initializer, to_worker=True))
+        return _unpickle_job, ([DupFd(end) for end in self._ends], self._codec, initializer)
+
+    def __call__(self) -> None:
+        _renew_stream_locks()
+        Child(self._ends, self._codec).serve(self._initialize)
+
+    def _initialize(self) -> None:
+        with logging_initializer_failure():
+            run_initializer(self._initializer)
+
+
+def _unpickle_job(ends: list[Any], codec: Codec, initializer: bytes) -> _Job:
+    return _Job(ChildEnds(*(end.detach() for end in ends)), codec, pickle.loads(initializer))
+
+
+def _renew_stream_locks() -> None:
+    """A replacement is forked by a worker thread, perhaps while another thread is printing."""
+    for stream in (sys.__stdout__, sys.__stderr__):
+        buffer = getattr(stream, "buffer", None)
+        if type(buffer) is io.BufferedWriter and not buffer.closed:
+            io.BufferedWriter.__init__(buffer, buffer.raw)

@@ -1,0 +1,95 @@
+"""Real programs that take an executor."""
+
+import asyncio
+import concurrent.futures
+import io
+import threading
+
+import dask
+import dask.bag
+import pytest
+import tqdm.contrib.concurrent
+
+from fastexec import futures
+
+
+def test_asyncio_run_in_executor(pools):
+    pool = pools(2)
+
+    async def main():
+        run = asyncio.get_running_loop().run_in_executor
+        with pytest.raises(ZeroDivisionError):
+            await run(pool, divmod, 1, 0)
+        return await asyncio.gather(*(run(pool, pow, 2, number) for number in range(5)))
+
+    assert asyncio.run(main()) == [1, 2, 4, 8, 16]
+
+
+def test_asyncio_cancellation_reaches_a_queued_call(pools, any_gate):
+    pool = pools(1)
+    pool.submit(any_gate)
+
+    async def main():
+        await asyncio.wait_for(asyncio.get_running_loop().run_in_executor(pool, int), 0.01)
+
+    with pytest.raises(TimeoutError):
+        asyncio.run(main())
+    assert pool.get_stats().cancelled_count == 1
+
+
+def test_asyncio_default_executor_and_to_thread():
+    pool = futures.ThreadPoolExecutor(2, "default")
+
+    async def main():
+        asyncio.get_running_loop().set_default_executor(pool)
+        return await asyncio.to_thread(lambda: threading.current_thread().name)
+
+    assert asyncio.run(main()) == "default_0"
+    assert pool.get_stats().thread_count == 0  # asyncio has shut it down
+
+
+def test_dasks_local_scheduler(pools):
+    pool = pools(2)
+    total = dask.bag.from_sequence(range(100), npartitions=10).map(lambda n: n * n).sum()
+    assert total.compute(scheduler=pool) == sum(n * n for n in range(100))
+    with pytest.raises(ZeroDivisionError):
+        dask.delayed(divmod)(1, 0).compute(scheduler=pool)
+    assert pool.get_stats().submitted_count > 10
+
+
+def test_dasks_pool_setting(managed):
+    pool = managed(futures.ThreadPoolExecutor(2))
+    with dask.config.set(pool=pool):
+        assert dask.delayed(sum)([dask.delayed(abs)(-n) for n in range(5)]).compute() == 10
+    assert pool.get_stats().submitted_count > 0
+
+
+@pytest.mark.parametrize(
+    ("function", "cls"),
+    [("thread_map", "ThreadPoolExecutor"), ("process_map", "ProcessPoolExecutor")],
+)
+def test_tqdm(monkeypatch, function, cls):
+    made = []
+
+    class Noted(getattr(futures, cls)):
+        def __enter__(self):
+            made.append(self)
+            return self
+
+    monkeypatch.setattr(concurrent.futures, cls, Noted)
+    monkeypatch.setattr(tqdm.tqdm, "monitor_interval", 0)
+    bar = io.StringIO()
+    results = getattr(tqdm.contrib.concurrent, function)(abs, range(-9, 0), max_workers=2, file=bar)
+    assert results == [*range(9, 0, -1)]
+    assert "9/9" in bar.getvalue()
+    assert made[0].get_stats().succeeded_count == 9
+
+
+@pytest.mark.parametrize("module", [concurrent.futures, futures])
+def test_waiting_on_ours_and_standard_futures_together(pools, module):
+    with concurrent.futures.ThreadPoolExecutor(2) as standard:
+        both = [pools(2), standard]
+        mixed = [both[number % 2].submit(abs, number) for number in range(200)]
+        assert sorted(future.result() for future in module.as_completed(mixed)) == [*range(200)]
+        mixed = [both[number % 2].submit(abs, number) for number in range(200)]
+        assert module.wait(mixed) == (set(mixed), set())

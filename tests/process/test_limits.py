@@ -1,0 +1,105 @@
+"""Memory limits, killing on demand, and large buffers."""
+
+import tracemalloc
+
+import numpy
+import pytest
+
+from fastexec import CancelReason, OperationCancelled, WorkerCrashed
+from support.bodies import echo, pid
+from support.gates import PATIENCE
+
+MB = 1_000_000
+
+
+@pytest.mark.parametrize("holds_on", [False, True])
+def test_passing_the_memory_limit_fails_one_task(processes, holds_on):
+    def hog(token):
+        data = b"x" * (150 * MB)
+        return token.wait_for_cancellation(600 * holds_on), len(data)
+
+    executor = processes(1, memory_limit=100 * MB)
+    worker = executor.submit(pid).result()
+    error = executor.submit(hog).exception(PATIENCE)
+    assert (type(error), error.pid) == (WorkerCrashed, worker)
+    assert "memory limit" in error.cause
+    assert executor.submit(pid).result() != worker
+
+
+def test_the_memory_limit_ignores_address_space_and_the_parents_size(processes):
+    def reserve(token):
+        import mmap
+
+        return len(mmap.mmap(-1, 1000 * MB))
+
+    ballast = b"x" * (150 * MB)
+    assert processes(1, memory_limit=100 * MB).submit(reserve).result() > len(ballast)
+
+
+def test_kill_ends_a_queued_or_running_task_and_spares_a_finished_one(processes, process_gate):
+    executor = processes(1, kill_grace=600)
+    finished, running, queued = (executor.submit(body) for body in (echo, process_gate, echo))
+    process_gate.await_arrival()
+    for task in (finished, queued, running):
+        task.kill()
+    for task in (queued, running):
+        with pytest.raises(OperationCancelled) as raised:
+            task.result(PATIENCE)
+        assert raised.value.reason is CancelReason.USER
+    assert finished.result() is None
+    assert executor.submit(echo, args=(1,)).result() == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{"memory_limit": 0}, {"max_tasks_per_worker": 0}, {"kill_grace": -1}]
+)
+def test_bad_limits_are_refused(processes, options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        processes(1, **options)
+
+
+def test_messages_of_every_awkward_size_arrive_whole(processes):
+    executor = processes(1)
+    data = numpy.random.default_rng(1).bytes(MB)
+    for size in [0, 4096, 4097, *range(65_420, 65_560), 262_144, MB]:
+        assert executor.submit(echo, args=(data[:size],)).result() == data[:size]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda data: data,
+        bytearray,
+        lambda data: numpy.frombuffer(data, numpy.uint8).reshape(1000, -1).copy(),
+        lambda data: numpy.frombuffer(data, numpy.uint8).reshape(1000, -1).copy(order="F"),
+    ],
+    ids=["bytes", "bytearray", "array", "Fortran array"],
+)
+def test_a_large_buffer_is_copied_once_in_each_direction(processes, make):
+    executor = processes(1)
+    executor.submit(lambda token: numpy and tracemalloc.start()).result()
+    sent = make(numpy.random.default_rng(1).bytes(20 * MB))
+    tracemalloc.start()
+    try:
+        received = executor.submit(echo, args=(sent,)).result()
+        _, in_parent = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    still_held, in_child = executor.submit(lambda token: tracemalloc.get_traced_memory()).result()
+
+    assert type(received) is type(sent)
+    assert memoryview(received) == memoryview(sent)
+    assert memoryview(received).readonly == memoryview(sent).readonly
+    assert max(in_parent, in_child) < 25 * MB
+    assert still_held < 5 * MB
+
+
+def test_a_result_is_not_changed_by_what_the_worker_does_next(processes):
+    def fill(token, value):
+        buffer = vars(numpy).setdefault("reused", numpy.empty(4 * MB, numpy.uint8))
+        buffer[:] = value
+        return buffer
+
+    executor = processes(1)
+    tasks = [executor.submit(fill, args=(value,)) for value in range(10)]
+    assert [set(task.result()[::999]) for task in tasks] == [{value} for value in range(10)]
