@@ -171,8 +171,10 @@ cdef class Clock:
     cdef int hand_to_helper(self, Debts debts) except -1:
         if self.helper is None:
             self.helper = Scheduler(1, idle_timeout=HELPER_IDLE_TIMEOUT, name="fastexec-callbacks")
+        cdef TaskCore task = self.helper.new_task(settle_on_helper, (debts,))
+        task.context = PyContext_CopyCurrent()
         try:
-            self.helper.submit(self.helper.new_task(settle_on_helper, (debts,)), 0, True)
+            self.helper.submit(task, 0, True)
         except RuntimeError:  # no thread is to be had, and late is better than never
             debts.settle()
         return 0

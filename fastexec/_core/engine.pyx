@@ -2,10 +2,10 @@
 
 cimport cython
 from cpython.contextvars cimport (
+    PyContext_Copy,
     PyContext_CopyCurrent,
     PyContext_Enter,
     PyContext_Exit,
-    PyContext_New,
 )
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
@@ -48,6 +48,7 @@ include "pool.pyx"
 
 # Python objects around it
 include "arguments.pyx"
+include "contexts.pyx"
 include "waiting.pyx"
 include "debts.pyx"
 include "deadlines.pyx"

@@ -84,9 +84,7 @@ cdef inline TaskCore native_task(Face face, worker, reply, priority, dispatch, a
         task.job.owes_reply = True
     if timeout is not None:
         task._timeout = checked_seconds(timeout, "timeout")
-    context = PyContext_CopyCurrent()
-    if len(context) > 0:
-        task.context = context
+    task.context = snapshot_context(task.scheduler)
     return task
 
 

@@ -21,10 +21,14 @@ cdef enum:
     SPIN_PROBE_INTERVAL = 128  # sleeps before it is tried again
 
 cdef double SPIN_SECONDS = 50e-6
+cdef double HANDOVER_SECONDS = 2e-6
 cdef double LONGEST_SLEEP = 86400.0  # keeps the microseconds within range
+
+cdef int64_t spins_begun = 0  # atomic. Each one means that a thread has just let go of the GIL.
 
 
 cdef struct Parker:
+    int64_t spins_at_wake_up  # atomic
     int64_t state  # atomic
     PyThread_type_lock bell  # held, except between a wake-up and its sleeper's return
     Parker* next  # guarded by the lock of the list that it is on
@@ -49,6 +53,7 @@ cdef void parker_free(Parker* parker) noexcept nogil:
 
 
 cdef inline void unpark(Parker* parker) noexcept nogil:
+    store(&parker.spins_at_wake_up, load(&spins_begun))
     if exchange(&parker.state, NOTIFIED) == ASLEEP:
         PyThread_release_lock(parker.bell)
 
@@ -76,14 +81,25 @@ cdef void spin(Parker* parker, int64_t* credit) noexcept nogil:
     """
     cdef int64_t balance = load(credit)
     cdef double give_up
+    increment(&spins_begun)
     if balance > 0:
         give_up = monotonic() + SPIN_SECONDS
         while monotonic() < give_up:
             if load(&parker.state) == NOTIFIED:
                 store(credit, SPIN_CREDIT)
+                await_handover(parker)
                 return
             relax()
     store(credit, SPIN_CREDIT if balance <= -SPIN_PROBE_INTERVAL else balance - 1)
+
+
+cdef inline void await_handover(Parker* parker) noexcept nogil:
+    """The waker is likely about to wait in its turn. Asking for the GIL before then means sleep."""
+    cdef double give_up = monotonic() + HANDOVER_SECONDS
+    while not FREE_THREADED and load(&spins_begun) == load(&parker.spins_at_wake_up):
+        if monotonic() > give_up:
+            return
+        relax()
 
 
 # A list of sleepers, newest first. Waking happens under the list's lock, and a sleeper takes

@@ -35,6 +35,7 @@ cdef class Scheduler:
     # Threads that nobody has joined. Whoever takes one out joins it, or knows it to be dead.
     cdef readonly set unjoined
     cdef int64_t threads_made  # atomic
+    cdef object shared_snapshot  # see contexts.pyx; dropped whenever a worker runs out of work
     cdef object __weakref__
 
     def __cinit__(

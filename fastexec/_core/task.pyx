@@ -33,7 +33,7 @@ cdef class TaskCore(Listener):
     cdef readonly object _function
     cdef readonly tuple _args
     cdef readonly dict _kwargs
-    cdef object context  # None stands for an empty one
+    cdef object context  # a snapshot, never entered
     cdef CancellationToken parent
     cdef object reply
     cdef object outcome  # the result or exception, written before the state says so
@@ -192,7 +192,8 @@ cdef class TaskCore(Listener):
         cdef Condition done = Condition(pool.mutex, &self.job.waiters, job_is_done, &self.job, NULL)
         lock(pool.mutex)
         cdef int64_t jobs = pool.lanes.length + pool.held.length
-        cdef bint streaming = pool.lanes.length >= STREAM_LENGTH and pool.latest_duration < STREAM_NAP
+        cdef bint brisk = pool.latest_duration < STREAM_NAP
+        cdef bint streaming = brisk and pool.lanes.length >= STREAM_LENGTH
         unlock(pool.mutex)
         if jobs <= 1:  # otherwise the workers have better uses for this core
             done.spin_credit = &pool.waiter_spin_credit

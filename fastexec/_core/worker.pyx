@@ -20,7 +20,6 @@ cdef class Runner:
     """Where one worker's bodies run. This one runs them on the worker's own thread."""
 
     cdef public bint ready  # while it is False, prepare() is called before the next task
-    cdef object last_context  # serves again, if it was left empty and nobody has kept it
 
     def prepare(self):
         """Get ready, holding no task. If this raises, every later task fails with that."""
@@ -31,22 +30,15 @@ cdef class Runner:
             if task._kwargs is None:
                 return task._function(*task._args)
             return task._function(*task._args, **task._kwargs)
-        context = self.empty_context() if task.context is None else task.context
+        context = PyContext_Copy(task.context)
         PyContext_Enter(context)
         try:
             return call_with_token(task._function, token, task._args)
         finally:
             PyContext_Exit(context)
-            if context is self.last_context and len(context) > 0:
-                self.last_context = None
 
     def close(self):
         """Release whatever it holds."""
-
-    cdef inline object empty_context(self):
-        if self.last_context is None or Py_REFCNT(<PyObject*>self.last_context) > 1:
-            self.last_context = PyContext_New()
-        return self.last_context
 
 
 cdef inline object call_with_token(function, token, tuple args):
@@ -149,6 +141,8 @@ cdef class Worker:
         cdef double idle_since = now
         cdef double wake_at
         cdef PyObject* task
+        if not FREE_THREADED:
+            self.scheduler.shared_snapshot = None
         lock(pool.mutex)
         while True:
             task = self.take_locked(now)

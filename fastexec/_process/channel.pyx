@@ -186,7 +186,9 @@ cdef class Channel:
 
     # The pipes
 
-    cdef Py_ssize_t read_some(self, char* target, Py_ssize_t least, Py_ssize_t most) except -1 nogil:
+    cdef Py_ssize_t read_some(
+        self, char* target, Py_ssize_t least, Py_ssize_t most
+    ) except -1 nogil:
         cdef Py_ssize_t total = 0
         cdef Py_ssize_t count
         while total < least:
