@@ -21,7 +21,11 @@ DIRECTIVES = {
 setup(
     ext_modules=cythonize(
         [
-            Extension(name, [name.replace(".", "/") + ".pyx"], extra_compile_args=["-O3", "-g0"])
+            Extension(
+                name,
+                [name.replace(".", "/") + ".pyx"],
+                extra_compile_args=["-O3", "-g0", "-fno-plt"],
+            )
             for name in MODULES
         ],
         compiler_directives=DIRECTIVES,

@@ -9,9 +9,15 @@ from fastexec._core.engine import (
     CancellationTokenEx,
     CancellationTokenSource,
     CancellationTokenSourceEx,
+    Event,
     Task,
+    blocking,
     check_synchronize,
     current_token,
+    defer,
+    fork,
+    managed_block,
+    may_run_long,
     synchronize_fileno,
 )
 from fastexec._core.errors import ExecutorShutdown, OperationCancelled, QueueFull
@@ -26,9 +32,15 @@ from fastexec._core.values import (
 from fastexec._default import default_executor, run, run_ex
 from fastexec._executor import Executor
 from fastexec._exit import finish_work_at_exit
+from fastexec._reactor.group import Group
+from fastexec._reactor.io import IO
+from fastexec._reactor.timer import Timer
+from fastexec._reactor.watch import Watch
+from fastexec._reactor.work import Work
 from fastexec._waiting import as_completed, wait
 
 __all__ = [
+    "IO",
     "CancelReason",
     "CancellationRegistration",
     "CancellationToken",
@@ -36,9 +48,11 @@ __all__ = [
     "CancellationTokenSource",
     "CancellationTokenSourceEx",
     "Dispatch",
+    "Event",
     "Executor",
     "ExecutorShutdown",
     "ExecutorStats",
+    "Group",
     "OperationCancelled",
     "Priority",
     "ProcessExecutor",
@@ -46,11 +60,19 @@ __all__ = [
     "Task",
     "TaskSnapshot",
     "TaskState",
+    "Timer",
+    "Watch",
+    "Work",
     "WorkerCrashed",
     "as_completed",
+    "blocking",
     "check_synchronize",
     "current_token",
     "default_executor",
+    "defer",
+    "fork",
+    "managed_block",
+    "may_run_long",
     "run",
     "run_ex",
     "synchronize_fileno",

@@ -10,6 +10,8 @@ from fastexec._core.errors import describe
 from fastexec._core.values import ExecutorStats
 from fastexec._cpus import usable_cpu_count
 from fastexec._exit import importable_at_exit
+from fastexec._reactor.group import TriggerFactory
+from fastexec._reactor.member import Home
 
 
 class SchedulerControls(Face):
@@ -51,7 +53,7 @@ class SchedulerControls(Face):
         self._scheduler.shutdown(cancel_queued=True, signal_running=True, wait=True)
 
 
-class Executor(SchedulerControls, NativeFace):
+class Executor(SchedulerControls, NativeFace, TriggerFactory):
     """Runs `worker(token, *args)` on threads, most urgent first.
 
     `worker_count` defaults to the CPUs that this process may use. Threads start on demand,
@@ -98,6 +100,9 @@ class Executor(SchedulerControls, NativeFace):
         task or reply it does not wait.
         """
         self._scheduler.shutdown(cancel_pending, cancel_pending, wait)
+
+    def _as_home(self) -> Home:
+        return Home(self, self._scheduler, None, self._scheduler.dependents)
 
 
 def bind_initializer(

@@ -62,10 +62,13 @@ def _finish_work() -> None:
             engine.check_synchronize(_THREAD_CHECK_INTERVAL)
         submitted = _count_submitted()
         for scheduler in submitted:
-            scheduler.wait_for_idle()
+            scheduler.stop_dependents(cancel=False)
+            scheduler.wait_for_quiet()
         if not _program_has_threads() and _count_submitted() == submitted:
             break
     engine.refuse_new_schedulers()
+    for scheduler in engine.all_schedulers():  # all first: a continuation may wait for any's I/O
+        scheduler.close_dependents(cancel=False)
     for scheduler in engine.all_schedulers():
         scheduler.shutdown(cancel_queued=False, signal_running=False, wait=True)
 

@@ -7,11 +7,10 @@ from concurrent.futures._base import DoneAndNotDoneFutures
 from typing import Any, Generic, TypeVar
 
 from fastexec._core.engine import Signal, Task, deadline_after
+from fastexec._core.futures_protocol import DONE_STATES, add_waiter, remove_waiter
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Future[Any])
-
-_DONE_STATES = ("FINISHED", "CANCELLED_AND_NOTIFIED")
 
 
 class _Watch(Generic[F]):
@@ -25,12 +24,14 @@ class _Watch(Generic[F]):
 
     def start(self) -> None:
         for future in self.pending:
-            if _is_done(future) or not self._add_waiter(future):
+            if not _is_done(future) and add_waiter(future, self):
+                self._watched.add(future)
+            else:
                 self._finished.append(future)
 
     def stop(self) -> None:
-        for future in list(self._watched):
-            self._remove_waiter(future)
+        while self._watched:
+            remove_waiter(self._watched.pop(), self)
 
     def take(self, deadline: float) -> F | None:
         """The next future to finish, or None if the deadline passes first."""
@@ -40,7 +41,8 @@ class _Watch(Generic[F]):
         future = self._finished.popleft()
         del self.pending[future]
         if future in self._watched:
-            self._remove_waiter(future)
+            self._watched.remove(future)
+            remove_waiter(future, self)
         return future
 
     def add_result(self, future: F) -> None:
@@ -48,19 +50,6 @@ class _Watch(Generic[F]):
         self._signal.set()
 
     add_exception = add_cancelled = add_result
-
-    def _add_waiter(self, future: Any) -> bool:
-        with future._condition:
-            if future._state in _DONE_STATES:
-                return False
-            future._waiters.append(self)
-            self._watched.add(future)
-            return True
-
-    def _remove_waiter(self, future: Any) -> None:
-        self._watched.remove(future)
-        with future._condition:
-            future._waiters.remove(self)
 
 
 def wait(
@@ -113,4 +102,4 @@ def _has_failed(future: Future[Any]) -> bool:
 
 def _is_done(future: Future[Any]) -> bool:
     # A cancelled standard future counts only once its executor has noticed.
-    return future.done() if type(future) is Task else future._state in _DONE_STATES
+    return future.done() if type(future) is Task else future._state in DONE_STATES

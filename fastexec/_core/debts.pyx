@@ -28,32 +28,59 @@ cdef object call_logged(callback, argument, log, str complaint):
 
 
 @cython.final
+cdef class Backlog:
+    """Calls to make in order. One of them may go on to make the rest."""
+
+    cdef list calls  # function, argument, function, ...
+    cdef Py_ssize_t made
+
+    cdef int add(self, function, argument) except -1:
+        if self.calls is None:
+            self.calls = []
+        self.calls += (function, argument)
+        return 0
+
+    cdef bint is_empty(self) noexcept:
+        return self.calls is None or self.made == len(self.calls)
+
+    cdef int work_off(self, Debts debts) except -1:
+        while not self.is_empty():
+            self.made += 2
+            debts.attempt(self.calls[self.made - 2], self.calls[self.made - 1])
+        return 0
+
+
+@cython.final
 cdef class Debts:
     """What one cancellation still has to do. It belongs to one thread at a time."""
 
     cdef list tokens  # cancelled, with listeners yet to hear of it
-    cdef list withdrawn  # tasks taken off the queue, yet to be announced
-    cdef object callbacks  # (function, argument) pairs
-    cdef object replies  # tasks
+    cdef list withdrawn  # tasks that have ended without a worker, yet to be announced
+    cdef Backlog callbacks
+    cdef Backlog replies
     cdef object interruption
     cdef int depth
 
     def __cinit__(self):
         self.tokens = []
         self.withdrawn = []
-        self.callbacks = deque()
-        self.replies = deque()
+        self.callbacks = Backlog.__new__(Backlog)
+        self.replies = Backlog.__new__(Backlog)
 
     cdef int publish(self) except -1:
-        """Carry the cancellation to every linked token, task and waiter."""
+        """Carry the news to every linked token, task, continuation and waiter."""
         cdef CancellationToken token
         cdef TaskCore task
-        # The list grows as it is read. Recursion would overflow on a long chain of links.
-        for token in self.tokens:
-            token.tell_listeners(self)
-        self.tokens.clear()
-        for task in self.withdrawn:
-            task.owe_withdrawal(self)
+        cdef Py_ssize_t followed = 0
+        # The lists grow as they are read. Recursion would overflow on a long chain.
+        while self.tokens or followed < len(self.withdrawn):
+            for token in self.tokens:
+                token.tell_listeners(self)
+            self.tokens.clear()
+            if followed < len(self.withdrawn):
+                task = self.withdrawn[followed]
+                followed += 1
+                task.owe_withdrawal(self)
         for task in self.withdrawn:
             if task.observers is not None:
                 self.attempt(announce, task)
@@ -62,13 +89,17 @@ cdef class Debts:
 
     cdef int settle(self) except -1:
         """Publish, then run everything owed. An interrupt is raised after the rest has run."""
-        cdef list under_way = this_thread().debts
-        under_way.append(self)
-        try:
-            self.publish()
-            self.pay()
-        finally:
-            under_way.pop()
+        cdef ThreadState thread
+        self.publish()
+        if not self.is_empty():
+            thread = this_thread()
+            if thread.is_clock:
+                return clock.hand_to_helper(self)
+            thread.debts.append(self)
+            try:
+                self.pay()
+            finally:
+                thread.debts.pop()
         if self.interruption is not None:
             raise self.interruption
         return 0
@@ -76,11 +107,9 @@ cdef class Debts:
     cdef int pay(self) except -1:
         self.depth += 1
         try:
-            while self.callbacks and self.depth <= MAX_NESTED_SETTLEMENTS:
-                function, argument = self.callbacks.popleft()
-                self.attempt(function, argument)
-            while self.replies:
-                self.attempt(run_reply, self.replies.popleft())
+            if self.depth <= MAX_NESTED_SETTLEMENTS:
+                self.callbacks.work_off(self)
+            self.replies.work_off(self)
         finally:
             self.depth -= 1
         return 0
@@ -94,7 +123,7 @@ cdef class Debts:
         return 0
 
     cdef bint is_empty(self) except -1:
-        return not self.callbacks and not self.replies
+        return self.callbacks.is_empty() and self.replies.is_empty()
 
 
 cdef int pay_own_debts() except -1:

@@ -12,20 +12,20 @@ from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
 from cpython.object cimport PyObject, PyObject_GenericSetAttr
 from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
-from libc.math cimport INFINITY, isnan
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY, floor, isnan
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy, memset
 from posix cimport mman, unistd
 
 from fastexec.cancellation cimport CancelFlag, is_cancelled
 
 import copy
+import functools
 import logging
 import operator
 import os
 import threading
 import weakref
-from collections import deque
 from concurrent.futures import Future, InvalidStateError
 from types import MappingProxyType
 
@@ -51,14 +51,21 @@ include "arguments.pyx"
 include "contexts.pyx"
 include "waiting.pyx"
 include "debts.pyx"
-include "deadlines.pyx"
+include "heap.pyx"
+include "clock.pyx"
 include "tokens.pyx"
 include "sources.pyx"
+include "event.pyx"
 include "shared_tokens.pyx"
 include "observers.pyx"
 include "task.pyx"
+include "future.pyx"
+include "continuations.pyx"
 include "replies.pyx"
+include "runner.pyx"
 include "worker.pyx"
+include "forks.pyx"
 include "scheduler.pyx"
 include "faces.pyx"
+include "scopes.pyx"
 include "lifetime.pyx"

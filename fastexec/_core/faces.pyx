@@ -35,7 +35,9 @@ cdef class NativeFace(Face):
         after it starts. Raises QueueFull if there is no room within `queue_timeout` seconds,
         and ExecutorShutdown after shutdown.
         """
-        cdef TaskCore task = native_task(self, worker, reply, priority, dispatch, args, timeout)
+        cdef TaskCore task = native_task(
+            scheduler_of(self), worker, reply, priority, dispatch, args, timeout
+        )
         offer(task, token, queue_timeout, True)
         return task
 
@@ -44,7 +46,9 @@ cdef class NativeFace(Face):
         args=(), token=None, timeout=None, queue_timeout=0,
     ):
         """Like submit(), but return None if the queue is full or the executor is shut down."""
-        cdef TaskCore task = native_task(self, worker, reply, priority, dispatch, args, timeout)
+        cdef TaskCore task = native_task(
+            scheduler_of(self), worker, reply, priority, dispatch, args, timeout
+        )
         if offer(task, token, queue_timeout, False):
             return task
         return None
@@ -54,37 +58,39 @@ cdef class NativeFace(Face):
 cdef class StandardFace(Face):
     def submit(self, fn, /, *args, **kwargs):
         """Queue `fn(*args, **kwargs)`, and return its Task, which is a Future."""
-        cdef TaskCore task = task_for(self, fn, args)
+        cdef TaskCore task = scheduler_of(self).new_task(fn, args)
         if self._scheduler.failure is not None:
             raise self._scheduler.copy_of_failure()
-        task._is_standard = True
+        task.job.is_standard = True
         if kwargs:
-            task._kwargs = kwargs
+            task.setting = kwargs
         if not self._scheduler.submit(task, 0, False):
             raise RuntimeError("cannot schedule new futures after shutdown")
         return task
 
 
-cdef inline TaskCore task_for(Face face, function, tuple args):
+cdef inline Scheduler scheduler_of(Face face):
     if face._scheduler is None:
         raise RuntimeError(f"{type(face).__name__}.__init__() has not been called")
-    return face._scheduler.new_task(function, args)
+    return face._scheduler
 
 
-cdef inline TaskCore native_task(Face face, worker, reply, priority, dispatch, args, timeout):
+cdef inline TaskCore native_task(
+    Scheduler scheduler, worker, reply, priority, dispatch, args, timeout
+):
     check_callable(worker, "worker")
-    cdef TaskCore task = task_for(face, worker, args if type(args) is tuple else as_tuple(args))
+    cdef TaskCore task = scheduler.new_task(worker, args if type(args) is tuple else as_tuple(args))
     if priority is not NORMAL_PRIORITY:
         task.job.priority = member_index(PRIORITIES, priority, "priority")
     if dispatch is not WORKER_DISPATCH:
-        task.dispatch = member_index(DISPATCHES, dispatch, "dispatch")
+        task.job.dispatch = member_index(DISPATCHES, dispatch, "dispatch")
     if reply is not None:
         check_callable(reply, "reply")
         task.reply = reply
         task.job.owes_reply = True
     if timeout is not None:
         task._timeout = checked_seconds(timeout, "timeout")
-    task.context = snapshot_context(task.scheduler)
+    task.setting = snapshot_context(task.scheduler)
     return task
 
 
@@ -106,16 +112,13 @@ cdef inline bint offer(TaskCore task, token, queue_timeout, bint must) except -1
 cdef bint offer_linked(
     TaskCore task, CancellationToken parent, double patience, bint must
 ) except -1:
-    # Linked first, so that whoever ends the task finds the link to remove. The task ignores
-    # a cancellation until it is accepted, so look for one again afterwards.
     cdef bint accepted = False
-    task.parent = parent
-    parent.listen(task)
     try:
+        task.link(parent)
         accepted = task.scheduler.submit(task, patience, must)
     finally:
         if not accepted:
-            parent.forget(task)
-    if accepted and parent.observe():
-        task.cancel_now(parent.record.reason, parent.message(), True)
+            task.disown()
+    if accepted:
+        task.heed(parent)
     return accepted

@@ -1,4 +1,4 @@
-# The C half of a task, and the four strict lanes that it waits in.
+# The C half of a task, and the places where it waits: four strict lanes, and workers' forks.
 
 cdef enum:
     LANE_COUNT = 4
@@ -11,20 +11,12 @@ cdef enum:  # TaskState's values, after one for a task not yet accepted
     FAILED
     CANCELLED
 
-
-cdef struct Job:
-    # Guarded by the pool's lock. `state` is also read without it, so it is stored last.
-    int64_t state
-    Job* previous
-    Job* next
-    Parker* waiters  # woken when it is done, and again when its reply has run
-    double queued_at
-    double started_at  # 0 until it starts
-    double finished_at
-    bint owes_reply
-    # Fixed before it is accepted
-    int priority
-    PyObject* task
+cdef enum:  # the place of a QUEUED job
+    IN_LANE
+    FORKED  # in the deque of the worker that forked it
+    DELAYED  # due, and waiting for room in its lane
+    DORMANT  # a continuation, waiting for another task
+    OUTSIDE  # an I/O operation, which no worker runs and no counter counts
 
 
 cdef struct JobList:
@@ -33,7 +25,31 @@ cdef struct JobList:
     int64_t length
 
 
+cdef struct Job:
+    # Guarded by the pool's lock. `state` is also read without it, so it is stored last.
+    int64_t state
+    JobList* home
+    Job* previous
+    Job* next
+    Parker* waiters  # woken when it is done, and again when its reply has run
+    Deque* runner  # while it runs: where its forks go
+    double queued_at
+    double started_at  # 0 until it starts
+    double finished_at
+    uint8_t place
+    uint8_t owes_reply
+    uint8_t kill_requested
+    # Fixed before it is accepted. Every byte here is paid for in page faults by a large burst.
+    uint8_t priority
+    uint8_t dispatch
+    uint8_t is_standard  # made by fastexec.futures: see invariant 11
+    uint8_t logs_failure  # a trigger's callback, whose outcome nobody reads
+    uint8_t generation  # of the process that it was made in
+    PyObject* task
+
+
 cdef inline void append_job(JobList* jobs, Job* job) noexcept nogil:
+    job.home = jobs
     job.previous = jobs.last
     job.next = NULL
     if jobs.last == NULL:
@@ -44,7 +60,8 @@ cdef inline void append_job(JobList* jobs, Job* job) noexcept nogil:
     jobs.length += 1
 
 
-cdef inline void remove_job(JobList* jobs, Job* job) noexcept nogil:
+cdef inline void remove_job(Job* job) noexcept nogil:
+    cdef JobList* jobs = job.home
     if job.previous == NULL:
         jobs.first = job.next
     else:
@@ -56,28 +73,80 @@ cdef inline void remove_job(JobList* jobs, Job* job) noexcept nogil:
     jobs.length -= 1
 
 
+cdef inline void move_job(Job* job, JobList* jobs) noexcept nogil:
+    remove_job(job)
+    append_job(jobs, job)
+
+
+cdef inline bint is_done(Job* job) noexcept nogil:
+    return load(&job.state) >= SUCCEEDED
+
+
 cdef struct Lanes:
     JobList by_priority[LANE_COUNT]
     int64_t length
 
 
 cdef inline void enter_lane(Lanes* lanes, Job* job) noexcept nogil:
+    job.place = IN_LANE
     append_job(&lanes.by_priority[job.priority], job)
     lanes.length += 1
 
 
-cdef inline void leave_lane(Lanes* lanes, Job* job) noexcept nogil:
-    remove_job(&lanes.by_priority[job.priority], job)
-    lanes.length -= 1
-
-
 cdef inline Job* most_urgent(Lanes* lanes) noexcept nogil:
-    """The oldest job of the highest lane that has one. The lanes must not be empty."""
+    """The oldest job of the highest lane that has one, or NULL."""
     cdef int priority = LANE_COUNT - 1
-    while lanes.by_priority[priority].first == NULL:
+    while priority > 0 and lanes.by_priority[priority].first == NULL:
         priority -= 1
     return lanes.by_priority[priority].first
 
 
-cdef inline bint is_done(Job* job) noexcept nogil:
-    return load(&job.state) >= SUCCEEDED
+cdef struct Deque:
+    JobList jobs
+    Deque* next
+
+
+cdef struct Forks:
+    Deque orphans  # left by workers that retired; the workers' own deques are chained to it
+    int64_t by_priority[LANE_COUNT]
+    int64_t length
+
+
+cdef inline void count_fork(Forks* forks, Job* job, int change) noexcept nogil:
+    forks.by_priority[job.priority] += change
+    forks.length += change
+
+
+cdef void add_deque(Forks* forks, Deque* added) noexcept nogil:
+    added.next = forks.orphans.next
+    forks.orphans.next = added
+
+
+cdef void remove_deque(Forks* forks, Deque* removed) noexcept nogil:
+    cdef Deque* before = &forks.orphans
+    while before.next != removed:
+        before = before.next
+    before.next = removed.next
+    while removed.jobs.first != NULL:
+        move_job(removed.jobs.first, &forks.orphans.jobs)
+
+
+cdef Job* best_fork(Forks* forks, Deque* own) noexcept nogil:
+    """A worker's own newest fork or else the oldest of another's, the more urgent first."""
+    cdef Job* best = own.jobs.last
+    cdef Job* oldest
+    cdef Deque* other = &forks.orphans
+    while other != NULL:
+        oldest = other.jobs.first
+        if oldest != NULL and (
+            best == NULL
+            or oldest.priority > best.priority
+            or (
+                oldest.priority == best.priority
+                and best.home != &own.jobs
+                and oldest.queued_at < best.queued_at
+            )
+        ):
+            best = oldest
+        other = other.next
+    return best

@@ -11,9 +11,14 @@ cdef int keep_track_of(Scheduler scheduler) except -1:
     return 0
 
 
+cpdef list live(set references):
+    """What a set of weak references leads to. Unlike a WeakSet, any thread may be changing it."""
+    referents = [reference() for reference in list(references)]
+    return [referent for referent in referents if referent is not None]
+
+
 def all_schedulers():
-    schedulers = [reference() for reference in list(live_schedulers)]
-    return [scheduler for scheduler in schedulers if scheduler is not None]
+    return live(live_schedulers)
 
 
 def refuse_new_schedulers():
@@ -38,6 +43,7 @@ def forget_parent_process():
     for scheduler in all_schedulers():
         reset_inherited_pool(&scheduler.pool)
         scheduler.unjoined.clear()
+        scheduler.dependents.clear()
     mailbox.forget_parent_process()
     clock.forget_parent_process()
 

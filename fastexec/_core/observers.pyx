@@ -14,6 +14,9 @@ cdef class Observers:
     cdef list waiters
     cdef list callbacks
     cdef bint announced
+    # Rare enough to live here too, but guarded by the pool's lock
+    cdef Follower last_follower  # until the task is done
+    cdef str reply_error
 
     def __cinit__(self):
         self.condition = threading.RLock()
@@ -54,6 +57,6 @@ cdef int run_each_callback(TaskCore task, callbacks) except -1:
 
 
 cdef int run_done_callback(TaskCore task, callback) except -1:
-    log = standard_logger if task._is_standard else logger
+    log = standard_logger if task.job.is_standard else logger
     call_logged(callback, task, log, "exception calling callback for %r")
     return 0

@@ -129,3 +129,21 @@ cdef inline void wake_one_locked(Parker** sleepers) noexcept nogil:
 cdef inline void wake_all_locked(Parker** sleepers) noexcept nogil:
     while sleepers[0] != NULL:
         wake_one_locked(sleepers)
+
+
+# A thread that sleeps in poll() is woken through a pipe instead.
+
+cdef tuple nonblocking_pipe():
+    ends = os.pipe()
+    for end in ends:
+        os.set_blocking(end, False)
+    return ends
+
+
+cdef inline bint write_byte(int descriptor) noexcept nogil:
+    return unistd.write(descriptor, <const char*>b"!", 1) == 1
+
+
+cdef inline bint read_byte(int descriptor) noexcept nogil:
+    cdef char byte
+    return unistd.read(descriptor, &byte, 1) == 1

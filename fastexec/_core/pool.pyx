@@ -19,8 +19,12 @@ cdef struct Pool:
     int64_t max_spares
 
     Lanes lanes
+    Forks forks
+    JobList delayed
+    JobList dormant
     JobList held  # started, and not yet let go by their workers
-    int64_t blocked  # how many of those are waiting for other work
+    int64_t blocked  # how many of those are waiting, and lend their seats
+    int64_t helping  # and how many are running another job inside themselves
     int64_t replies_owed
 
     int64_t submitted
@@ -33,7 +37,7 @@ cdef struct Pool:
     int64_t searching  # woken, and yet to look at the lanes
     Parker* sleepers
     Parker* room_waiters
-    Parker* idle_waiters  # also woken when the last thread has left
+    Parker* idle_waiters  # also woken when it is quiet, and when the last thread has left
 
     bint closed  # accepts nothing
     bint halted  # starts nothing
@@ -49,12 +53,20 @@ cdef inline int64_t seats_locked(Pool* pool) noexcept nogil:
     return pool.worker_count + min(pool.blocked, pool.max_spares)
 
 
+cdef inline int64_t seated_locked(Pool* pool) noexcept nogil:
+    return pool.held.length - pool.helping
+
+
 cdef inline int64_t free_seats_locked(Pool* pool) noexcept nogil:
-    return max(seats_locked(pool) - pool.held.length, 0)
+    return max(seats_locked(pool) - seated_locked(pool), 0)
+
+
+cdef inline int64_t runnable_locked(Pool* pool) noexcept nogil:
+    return pool.lanes.length + pool.forks.length
 
 
 cdef inline bint can_start_locked(Pool* pool) noexcept nogil:
-    return pool.lanes.length > 0 and free_seats_locked(pool) > 0 and not pool.halted
+    return runnable_locked(pool) > 0 and free_seats_locked(pool) > 0 and not pool.halted
 
 
 cdef inline bint has_room_locked(Pool* pool) noexcept nogil:
@@ -66,12 +78,17 @@ cdef inline bint has_room_locked(Pool* pool) noexcept nogil:
 
 cdef inline bint lacks_thread_locked(Pool* pool, int64_t arriving) noexcept nogil:
     """Whether the jobs that may run now, with `arriving` more, outnumber the threads."""
-    cdef int64_t jobs = pool.held.length + pool.lanes.length + arriving
+    cdef int64_t jobs = seated_locked(pool) + runnable_locked(pool) + arriving
     return pool.threads < min(jobs, seats_locked(pool)) and not pool.halted
 
 
+cdef inline bint is_quiet_locked(Pool* pool) noexcept nogil:
+    """Whether nothing will happen here unless something happens elsewhere first."""
+    return runnable_locked(pool) + pool.held.length + pool.replies_owed == 0
+
+
 cdef inline bint is_idle_locked(Pool* pool) noexcept nogil:
-    return pool.lanes.length == 0 and pool.held.length == 0 and pool.replies_owed == 0
+    return is_quiet_locked(pool) and pool.dormant.length == 0
 
 
 # Wake-ups
@@ -91,10 +108,15 @@ cdef void call_all_workers_locked(Pool* pool) noexcept nogil:
 
 cdef inline void notify_locked(Pool* pool) noexcept nogil:
     """Wake whoever a change has concerned. Every change of load or seats ends with this."""
+    cdef Job* job
+    while pool.delayed.first != NULL and has_room_locked(pool):
+        job = pool.delayed.first
+        remove_job(job)
+        enqueue_locked(pool, job)
     call_worker_locked(pool)
     if pool.room_waiters != NULL and (pool.closed or has_room_locked(pool)):
         wake_all_locked(&pool.room_waiters)
-    if pool.idle_waiters != NULL and is_idle_locked(pool):
+    if pool.idle_waiters != NULL and is_quiet_locked(pool):
         wake_all_locked(&pool.idle_waiters)
 
 
@@ -107,17 +129,67 @@ cdef inline Admission admit_locked(Pool* pool, Job* job, bint may_recruit) noexc
         return FULL
     if pool.threads == 0 or (may_recruit and lacks_thread_locked(pool, 1)):
         return NEEDS_THREAD
-    enter_lane(&pool.lanes, job)
-    pool.submitted += 1
-    pool.replies_owed += job.owes_reply
+    enqueue_locked(pool, job)
     store(&job.state, QUEUED)
     call_worker_locked(pool)
     return ACCEPTED
 
 
-cdef inline void start_locked(Pool* pool, Job* job, double now) noexcept nogil:
-    leave_lane(&pool.lanes, job)
+cdef inline void enqueue_locked(Pool* pool, Job* job) noexcept nogil:
+    enter_lane(&pool.lanes, job)
+    count_in_locked(pool, job)
+
+
+cdef inline void count_in_locked(Pool* pool, Job* job) noexcept nogil:
+    pool.submitted += 1
+    pool.replies_owed += job.owes_reply
+
+
+cdef inline void fork_locked(Pool* pool, Job* job, Deque* forker) noexcept nogil:
+    job.place = FORKED
+    append_job(&forker.jobs, job)
+    count_fork(&pool.forks, job, 1)
+    count_in_locked(pool, job)
+    store(&job.state, QUEUED)
+    call_worker_locked(pool)
+
+
+cdef void lay_dormant_locked(Pool* pool, Job* job) noexcept nogil:
+    job.place = DORMANT
+    append_job(&pool.dormant, job)
+    store(&job.state, QUEUED)
+
+
+cdef void rouse_locked(Pool* pool, Job* job) noexcept nogil:
+    """Send a dormant job to its lane: now, or as soon as there is room."""
+    job.place = DELAYED
+    move_job(job, &pool.delayed)
+    notify_locked(pool)
+
+
+cdef inline void unqueue_locked(Pool* pool, Job* job) noexcept nogil:
+    remove_job(job)
+    if job.place == IN_LANE:
+        pool.lanes.length -= 1
+    elif job.place == FORKED:
+        count_fork(&pool.forks, job, -1)
+    else:
+        count_in_locked(pool, job)
+
+
+cdef inline Job* choose_locked(Pool* pool, Deque* own) noexcept nogil:
+    """The most urgent runnable job. Forks go before lanes, since their parents have started."""
+    cdef Job* queued = most_urgent(&pool.lanes)
+    if pool.forks.length == 0:
+        return queued
+    cdef Job* forked = best_fork(&pool.forks, own)
+    return queued if queued != NULL and queued.priority > forked.priority else forked
+
+
+cdef inline void start_locked(Pool* pool, Job* job, Deque* runner, double now) noexcept nogil:
+    unqueue_locked(pool, job)
     append_job(&pool.held, job)
+    job.runner = runner
     job.started_at = max(now, job.queued_at)  # `now` was read before the lock was taken
     store(&job.state, RUNNING)
 
@@ -129,15 +201,17 @@ cdef inline void decide_locked(Job* job, int64_t state, double now) noexcept nog
 
 
 cdef inline void let_go_locked(Pool* pool, Job* job) noexcept nogil:
-    remove_job(&pool.held, job)
+    remove_job(job)
     pool.ended[job.state] += 1
     pool.latest_duration = job.finished_at - job.started_at
 
 
-cdef void withdraw_locked(Pool* pool, Job* job, double now) noexcept nogil:
-    leave_lane(&pool.lanes, job)
-    decide_locked(job, CANCELLED, now)
-    pool.ended[CANCELLED] += 1
+cdef void withdraw_locked(Pool* pool, Job* job, int64_t state, double now) noexcept nogil:
+    """End a job that no worker has started."""
+    if job.place != OUTSIDE:
+        unqueue_locked(pool, job)
+        pool.ended[state] += 1
+    decide_locked(job, state, now)
     notify_locked(pool)
 
 
@@ -159,15 +233,17 @@ cdef void unblock_locked(Pool* pool) noexcept nogil:
 
 # A thread's life
 
-cdef bint enrol_locked(Pool* pool) noexcept nogil:
+cdef bint enrol_locked(Pool* pool, Deque* own) noexcept nogil:
     """Count a new thread in, unless others have filled the seats while it started."""
     if pool.threads >= seats_locked(pool):
         return False
+    add_deque(&pool.forks, own)
     pool.threads += 1
     return True
 
 
-cdef inline void retire_locked(Pool* pool) noexcept nogil:
+cdef inline void retire_locked(Pool* pool, Deque* own) noexcept nogil:
+    remove_deque(&pool.forks, own)
     pool.threads -= 1
     pool.leaving += 1
 

@@ -13,9 +13,10 @@ def run_reply(TaskCore task):
     cdef Pool* pool = &task.scheduler.pool
     cdef list replying = this_thread().replying
     cdef str message = None
+    cdef Observers observers
     reply = task.reply
     task.reply = None
-    replying.append(task.scheduler)
+    replying.append(task)
     try:
         error = call_logged(reply, task, logger, "the reply of %r raised")
         if error is not None:
@@ -26,10 +27,13 @@ def run_reply(TaskCore task):
     finally:
         replying.pop()
         if not task.is_inherited():
+            observers = None if message is None else task.observe()
             lock(pool.mutex)
-            task.reply_error = message
+            if observers is not None:
+                observers.reply_error = message
             replied_locked(pool, &task.job)
             unlock(pool.mutex)
+            task.leave_scope()
 
 
 cdef bint job_has_replied(void* job) noexcept nogil:
@@ -92,15 +96,6 @@ cdef Letter* pop_letter_locked() noexcept nogil:
         if letters.warned:
             letters.warned = letters.watched = False
     return letter
-
-
-cdef inline bint write_byte(int descriptor) noexcept nogil:
-    return unistd.write(descriptor, <const char*>b"!", 1) == 1
-
-
-cdef inline bint read_byte(int descriptor) noexcept nogil:
-    cdef char byte
-    return unistd.read(descriptor, &byte, 1) == 1
 
 
 def warn_of_unpumped_replies(count):
@@ -170,7 +165,7 @@ cdef class Mailbox(Alarm):
         letters.warned = due <= now
         unlock(letters.mutex)
         if due <= now:
-            debts.callbacks.append((warn_of_unpumped_replies, count))
+            debts.callbacks.add(warn_of_unpumped_replies, count)
         elif count > 0:
             clock.arm(self, due)
         return 0
@@ -216,9 +211,7 @@ def synchronize_fileno():
     """A descriptor that is readable while replies wait. Watch it, but do not read or close it."""
     cdef int readable_end, writable_end
     if letters.readable_end < 0:
-        readable_end, writable_end = os.pipe()
-        os.set_blocking(readable_end, False)
-        os.set_blocking(writable_end, False)
+        readable_end, writable_end = nonblocking_pipe()
         lock(letters.mutex)
         if letters.readable_end < 0:
             letters.readable_end, letters.writable_end = readable_end, writable_end

@@ -1,10 +1,16 @@
 # The scheduler: admission, threads, stats and shutdown, around one Pool.
 
+cdef str SHUTDOWN_MESSAGE = "the executor was shut down"
+
 cdef int64_t schedulers_made = 0  # atomic
 
 
 cdef bint pool_is_idle(void* pool) noexcept nogil:
     return is_idle_locked(<Pool*>pool)
+
+
+cdef bint pool_is_quiet(void* pool) noexcept nogil:
+    return is_quiet_locked(<Pool*>pool)
 
 
 cdef bint pool_is_deserted(void* pool) noexcept nogil:
@@ -29,7 +35,9 @@ cdef class Scheduler:
     cdef double idle_timeout
     cdef object make_runner
     cdef bint covers_waits
-    cdef bint in_processes
+    cdef readonly bint in_processes
+    cdef object executor_after  # gives the executor of a process task's continuations
+    cdef readonly set dependents  # weak references to its groups and triggers
     # Set once, under the pool's lock
     cdef readonly object failure
     # Threads that nobody has joined. Whoever takes one out joins it, or knows it to be dead.
@@ -49,7 +57,7 @@ cdef class Scheduler:
         name=None,
         make_runner=Runner,
         bint covers_waits=True,
-        bint in_processes=False,
+        executor_after=None,
     ):
         self.pool.mutex = lend_mutex()
         self.pool.worker_count = checked_count(worker_count, "worker_count", 1)
@@ -66,7 +74,9 @@ cdef class Scheduler:
         self.name = f"fastexec-{increment(&schedulers_made)}" if name is None else str(name)
         self.make_runner = make_runner
         self.covers_waits = covers_waits
-        self.in_processes = in_processes
+        self.in_processes = executor_after is not None
+        self.executor_after = executor_after
+        self.dependents = set()
         self.unjoined = set()
         keep_track_of(self)
 
@@ -80,10 +90,10 @@ cdef class Scheduler:
         task.job.task = <PyObject*>task
         task.scheduler = self
         task.id = increment(&tasks_made)
-        task.generation = process_generation
+        task.job.generation = process_generation
         task._timeout = INFINITY
-        task._function = function
-        task._args = args
+        task.function = function
+        task.arguments = pack_arguments(args)
         return task
 
     cdef inline bint submit(self, TaskCore task, double queue_timeout, bint must) except -1:
@@ -96,14 +106,17 @@ cdef class Scheduler:
         if not must:
             return False
         if admission == CLOSED:
-            raise ExecutorShutdown(f"{self.name} has been shut down")
+            raise self.refusal()
         raise QueueFull(f"{self.name} already has {self.pool.capacity} task(s) waiting")
+
+    cpdef refusal(self):
+        return ExecutorShutdown(f"{self.name} has been shut down")
 
     cdef inline Admission admit(self, TaskCore task, bint may_recruit, Worker recruit) noexcept:
         task.job.queued_at = monotonic()
         lock(self.pool.mutex)
         if recruit is not None and not self.pool.closed:
-            recruit.enrolled = enrol_locked(&self.pool)
+            recruit.enrolled = enrol_locked(&self.pool, &recruit.forks)
         cdef Admission admission = admit_locked(&self.pool, &task.job, may_recruit)
         if admission == ACCEPTED:
             Py_INCREF(task)  # the queue's reference (invariant 3)
@@ -138,6 +151,32 @@ cdef class Scheduler:
                 unlock(pool.mutex)
         return admission
 
+    cdef bint lay_dormant(self, TaskCore task, bint even_if_draining) noexcept:
+        """Accept a task that waits, outside the queue, to be roused."""
+        task.job.queued_at = monotonic()
+        lock(self.pool.mutex)
+        cdef bint accepted = not self.pool.closed or (even_if_draining and not self.pool.halted)
+        if accepted:
+            lay_dormant_locked(&self.pool, &task.job)
+            Py_INCREF(task)
+        unlock(self.pool.mutex)
+        return accepted
+
+    cdef int rouse(self, TaskCore task, tuple leading_args, Debts debts) except -1:
+        """Queue a dormant task, unless it has been cancelled. A full queue only delays it."""
+        lock(self.pool.mutex)
+        arguments = task.arguments if task.job.state == QUEUED else None
+        unlock(self.pool.mutex)
+        arguments = leading_args + unpack_arguments(arguments)
+        lock(self.pool.mutex)
+        if task.job.state == QUEUED:
+            arguments, task.arguments = task.arguments, arguments  # freed after the lock
+            rouse_locked(&self.pool, &task.job)
+        unlock(self.pool.mutex)
+        if not self.staff() and self.stats().thread_count == 0:
+            end_without_worker(task, QUEUED, FAILED, RuntimeError("can't start new thread"), debts)
+        return 0
+
     # Threads. A new one counts only once it runs and is enrolled (invariant 9).
 
     cdef Admission admit_with_new_thread(self, TaskCore task) except *:
@@ -169,7 +208,7 @@ cdef class Scheduler:
             except (RuntimeError, OSError):
                 return False
             lock(self.pool.mutex)
-            worker.enrolled = enrol_locked(&self.pool)
+            worker.enrolled = enrol_locked(&self.pool, &worker.forks)
             unlock(self.pool.mutex)
             worker.release()
 
@@ -224,21 +263,21 @@ cdef class Scheduler:
         unlock(self.pool.mutex)
 
         # The most urgent jobs count as running if seats are free for them (invariant 4).
-        cdef int64_t promised = min(pool.lanes.length, free_seats_locked(&pool))
+        cdef int64_t promised = min(runnable_locked(&pool), free_seats_locked(&pool))
         cdef int64_t unplaced = promised
         queued = dict.fromkeys(PRIORITIES)
         for priority in reversed(range(LANE_COUNT)):
-            waiting = pool.lanes.by_priority[priority].length
+            waiting = pool.lanes.by_priority[priority].length + pool.forks.by_priority[priority]
             queued[PRIORITIES[priority]] = max(waiting - unplaced, 0)
             unplaced = max(unplaced - waiting, 0)
         return ExecutorStats(
             worker_count=pool.worker_count,
             queue_capacity=None if pool.capacity == UNBOUNDED else pool.capacity,
             thread_count=pool.threads,
-            queued_count=pool.lanes.length - promised,
+            queued_count=runnable_locked(&pool) - promised,
             queued_by_priority=MappingProxyType(queued),
-            running_count=pool.held.length - pool.blocked + promised,
-            blocked_count=pool.blocked,
+            running_count=seated_locked(&pool) - pool.blocked + promised,
+            blocked_count=pool.blocked + pool.helping,
             submitted_count=pool.submitted,
             succeeded_count=pool.ended[SUCCEEDED],
             failed_count=pool.ended[FAILED],
@@ -255,17 +294,22 @@ cdef class Scheduler:
         pay_own_debts()
         return self.wait(pool_is_idle, deadline)
 
+    def wait_for_quiet(self):
+        """Like wait_for_idle(), but continuations that are still dormant do not count."""
+        pay_own_debts()
+        self.wait(pool_is_quiet, INFINITY)
+
     cdef bint wait(self, bint (*holds)(void*) noexcept nogil, double deadline) except -1:
         cdef Pool* pool = &self.pool
         return wait_for_work(
             Condition(pool.mutex, &pool.idle_waiters, holds, pool, NULL), deadline, None
         )
 
-    cdef bint is_busy_here(self) except -1:
+    cpdef bint is_busy_here(self) except -1:
         cdef ThreadState thread = this_thread()
         if thread.worker is not None and thread.worker.scheduler is self:
             return True
-        return self in thread.replying
+        return any([(<TaskCore>task).scheduler is self for task in thread.replying])
 
     # Shutdown
 
@@ -282,29 +326,45 @@ cdef class Scheduler:
         if cancel_queued:
             debts = Debts()
             for task in self.tasks()[keep:]:
-                task.request_cancel(
-                    BY_SHUTDOWN, "the executor was shut down", signal_running, debts
-                )
+                task.request_cancel(BY_SHUTDOWN, SHUTDOWN_MESSAGE, signal_running, debts)
             debts.settle()
+        self.stop_dependents(cancel_queued)
         if wait and not self.is_busy_here():
+            self.wait_for_quiet()  # accepted work may still be using its I/O objects
+            self.close_dependents(cancel_queued)
             self.wait_for_idle()
             self.wait(pool_is_deserted, INFINITY)
             self.join_threads()
 
+    cpdef stop_dependents(self, bint cancel):
+        for dependent in live(self.dependents):
+            dependent._stop(cancel)
+
+    cpdef close_dependents(self, bint cancel):
+        for dependent in live(self.dependents):
+            dependent.close(cancel)
+
     cdef list tasks(self):
-        """The held tasks, then the queued ones from the most urgent."""
+        """The held tasks, then the queued ones from the most urgent, then those that wait apart."""
         cdef Pool* pool = &self.pool
+        cdef Deque* forks = &pool.forks.orphans
         cdef Py_ssize_t count = 0
         cdef Py_ssize_t index
         cdef int priority
         lock(pool.mutex)
         cdef PyObject** found = <PyObject**>PyMem_RawCalloc(
-            pool.held.length + pool.lanes.length + 1, sizeof(PyObject*)
+            pool.held.length + runnable_locked(pool) + pool.delayed.length + pool.dormant.length + 1,
+            sizeof(PyObject*),
         )
         if found != NULL:
             count = collect_tasks_locked(&pool.held, found)
             for priority in reversed(range(LANE_COUNT)):
                 count += collect_tasks_locked(&pool.lanes.by_priority[priority], found + count)
+            while forks != NULL:
+                count += collect_tasks_locked(&forks.jobs, found + count)
+                forks = forks.next
+            count += collect_tasks_locked(&pool.delayed, found + count)
+            count += collect_tasks_locked(&pool.dormant, found + count)
         unlock(pool.mutex)
         if found == NULL:
             raise MemoryError()

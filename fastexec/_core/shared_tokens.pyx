@@ -128,11 +128,8 @@ cdef class SharedToken(CancellationTokenEx):
 
     def _deliver(self):
         """If the parent has cancelled it, tell whoever listens."""
-        cdef Debts debts
         if self.observe():
-            debts = Debts()
-            debts.tokens.append(self)
-            debts.settle()
+            spread_cancellation(self)
 
     def _run(self, function, tuple args, dict kwargs):
         """Call a body with this as the current token, then let the shared page go."""
@@ -141,6 +138,6 @@ cdef class SharedToken(CancellationTokenEx):
         try:
             return function(*args, **kwargs)
         finally:
-            thread.token = None
+            end_body(thread)
             self._deliver()
             store_pointer(&self.record.flag.remote, NULL)

@@ -70,11 +70,17 @@ cdef Tether tether_of(CancellationToken token, tuple parents):
 
 
 cdef bint cancel_now(CancellationToken token, int reason, str message) except -1:
+    if not token.publish(reason, message, monotonic()):
+        return False
+    if token.cut_ties():
+        spread_cancellation(token)
+    return True
+
+
+cdef int spread_cancellation(CancellationToken token) except -1:
     cdef Debts debts = Debts()
-    cdef bint won = token.cancel(reason, message, debts)
-    if won:
-        debts.settle()
-    return won
+    debts.tokens.append(token)
+    return debts.settle()
 
 
 cdef class CancellationTokenSource:
@@ -110,7 +116,9 @@ cdef class CancellationTokenSource:
     @staticmethod
     def new_timeout(seconds):
         """An extended source that cancels itself after this many seconds."""
-        return CancellationTokenSourceEx(timeout=seconds)
+        source = CancellationTokenSourceEx()
+        source.cancel_after(seconds)
+        return source
 
 
 cdef class CancellationTokenSourceEx(CancellationTokenSource):

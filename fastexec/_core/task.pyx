@@ -12,12 +12,22 @@ cdef extern from "Python.h":
 cdef int64_t STREAM_LENGTH = 16
 cdef double STREAM_NAP = 200e-6
 
+cdef str INHERITED_MESSAGE = "this task belongs to the process that this one was forked from"
+
 cdef int64_t tasks_made = 0  # atomic
-cdef int process_generation = 0  # how many forks lie between the first process and this one
+cdef uint8_t process_generation = 0  # how many forks lie between the first process and this one
 
 
 cdef bint job_is_done(void* job) noexcept nogil:
     return is_done(<Job*>job)
+
+
+cdef inline object pack_arguments(tuple args):
+    return args[0] if len(args) == 1 and type(args[0]) is not tuple else args
+
+
+cdef inline tuple unpack_arguments(arguments):
+    return <tuple>arguments if type(arguments) is tuple else (arguments,)
 
 
 cdef class TaskCore(Listener):
@@ -25,23 +35,19 @@ cdef class TaskCore(Listener):
     # Fixed before it is accepted
     cdef Scheduler scheduler
     cdef int64_t id
-    cdef int generation
-    cdef int dispatch
+    cdef Scope scope  # the group or trigger that it belongs to, if any
     cdef readonly double _timeout
-    cdef readonly bint _is_standard  # made by fastexec.futures: see invariant 11
     # Owned by whoever takes it off the queue, who drops them as soon as it can
-    cdef readonly object _function
-    cdef readonly tuple _args
-    cdef readonly dict _kwargs
-    cdef object context  # a snapshot, never entered
+    cdef object function
+    cdef object arguments  # a tuple or, to save one, a lone argument that is not a tuple
+    cdef object setting  # a native task's snapshot of its context; a standard one's keywords
     cdef CancellationToken parent
     cdef object reply
     cdef object outcome  # the result or exception, written before the state says so
     # Guarded by the pool's lock
     cdef CancellationTokenEx own_token
     cdef Observers observers
-    cdef str reply_error
-    cdef int64_t kill_requested  # atomic
+    cdef TaskCore forker  # until it ends
 
     def __init__(self):
         raise TypeError("a task comes from an executor's submit()")
@@ -63,11 +69,7 @@ cdef class TaskCore(Listener):
 
     def result(self, timeout=None):
         """Wait for the body's return value. Raise what it raised, or OperationCancelled."""
-        if load(&self.job.state) != SUCCEEDED or timeout is not None:
-            error = self.wait_for_error(timeout)
-            if error is not None:
-                raise error
-        return self.outcome
+        return self.get_result(timeout)
 
     def exception(self, timeout=None):
         """Wait for what the body raised, or None. Raise OperationCancelled if it was cancelled."""
@@ -131,23 +133,60 @@ cdef class TaskCore(Listener):
 
     def cancel(self):
         """Cancel a queued task (True), or signal the token of a running one (False)."""
-        return self.cancel_now(BY_USER, "", not self._is_standard)
+        return self.cancel_now(BY_USER, "", not self.job.is_standard)
 
     def cancel_with_reason(self, reason, message=""):
         """Like cancel(), recording why."""
         cdef int index = member_index(REASONS, reason, "reason")
-        return self.cancel_now(index, checked_message(message), not self._is_standard)
+        return self.cancel_now(index, checked_message(message), not self.job.is_standard)
+
+    def join(self, timeout=None):
+        """Like result(), but a worker runs this task or its descendants instead of sleeping."""
+        cdef Worker worker
+        if timeout is None and not is_done(&self.job):
+            worker = current_worker()
+            while worker is not None and not is_done(&self.job) and worker.help(self):
+                pass
+        return self.get_result(timeout)
+
+    def then(
+        self, worker, reply=None, priority=None, dispatch=Dispatch.WORKER, *,
+        args=(), token=None, timeout=None, executor=None,
+    ):
+        """Run `worker(token, result, *args)` after this task succeeds, and return that task.
+
+        It holds no thread meanwhile. If this task fails or is cancelled, so is that one.
+        It has this task's priority and executor by default; after a process task, it runs on
+        the default executor. The other options are submit()'s.
+        """
+        if priority is None:
+            priority = PRIORITIES[self.job.priority]
+        follower = native_task(
+            scheduler_after(self, executor), worker, reply, priority, dispatch, args, timeout
+        )
+        follow(self, follower, token)
+        return follower
 
     def kill(self):
         """Cancel a task of a process executor, killing its worker process if it has started."""
         if not self.scheduler.in_processes:
             raise RuntimeError("only a task that runs in a worker process can be killed")
-        store(&self.kill_requested, True)
+        lock(self.scheduler.pool.mutex)
+        self.job.kill_requested = True
+        unlock(self.scheduler.pool.mutex)
         self.cancel_now(BY_USER, "the task was killed", True)
 
     @property
     def _kill_requested(self):
-        return <bint>load(&self.kill_requested)
+        lock(self.scheduler.pool.mutex)
+        cdef bint requested = self.job.kill_requested
+        unlock(self.scheduler.pool.mutex)
+        return requested
+
+    def _call(self):
+        """For a runner: (function, args, kwargs). No kwargs at all marks a native body."""
+        kwargs = (self.setting or {}) if self.job.is_standard else None
+        return self.function, unpack_arguments(self.arguments), kwargs
 
     def snapshot(self):
         """The task at one instant, as a TaskSnapshot."""
@@ -157,7 +196,7 @@ cdef class TaskCore(Listener):
         job = self.job
         token = self.own_token
         cdef bint signalled = token is not None and token.record.flag.is_set
-        reply_error = self.reply_error
+        reply_error = None if self.observers is None else self.observers.reply_error
         unlock(mutex)
         return TaskSnapshot(
             self.id,
@@ -174,6 +213,13 @@ cdef class TaskCore(Listener):
 
     # Waiting
 
+    cdef inline object get_result(self, timeout):
+        if load(&self.job.state) != SUCCEEDED or timeout is not None:
+            error = self.wait_for_error(timeout)
+            if error is not None:
+                raise error
+        return self.outcome
+
     cdef object wait_for_error(self, timeout):
         if not self.wait(deadline_after(timeout)):
             raise TimeoutError()
@@ -186,7 +232,7 @@ cdef class TaskCore(Listener):
         if is_done(&self.job):
             return True
         if self.is_inherited():
-            raise RuntimeError("this task belongs to the process that this one was forked from")
+            raise RuntimeError(INHERITED_MESSAGE)
         if deadline == INFINITY and self.is_running_here():
             raise RuntimeError("a task cannot wait for itself")
         cdef Condition done = Condition(pool.mutex, &self.job.waiters, job_is_done, &self.job, NULL)
@@ -202,11 +248,19 @@ cdef class TaskCore(Listener):
         return wait_for_work(done, deadline, self)
 
     cdef inline bint is_inherited(self) noexcept:
-        return self.generation != process_generation
+        return self.job.generation != process_generation
+
+    cdef bint is_active(self) noexcept:
+        lock(self.scheduler.pool.mutex)
+        cdef bint active = self.job.state == RUNNING or (
+            self.job.state == QUEUED and self.job.place != DORMANT
+        )
+        unlock(self.scheduler.pool.mutex)
+        return active
 
     cdef bint is_running_here(self) except -1:
         cdef Worker worker = current_worker()
-        return worker is not None and worker.job == &self.job
+        return worker is not None and (worker.job == &self.job or self in worker.thread.helpers)
 
     # Cancelling
 
@@ -234,7 +288,9 @@ cdef class TaskCore(Listener):
         if queued or (even_if_running and self.job.state == RUNNING):
             won = token.publish(reason, message, now)
         if queued:
-            withdraw_locked(pool, &self.job, now)
+            withdraw_locked(pool, &self.job, CANCELLED, now)
+            _forker = self.forker  # freed after the lock
+            self.forker = None
         unlock(pool.mutex)
         if won:
             debts.tokens.append(token)
@@ -247,22 +303,47 @@ cdef class TaskCore(Listener):
 
     cdef int owe_withdrawal(self, Debts debts) except -1:
         """Note what a worker would have done, had it not been taken off the queue."""
-        debts.callbacks.append((release_inputs, self))
+        debts.callbacks.add(release_inputs, self)
         if self.observers is not None:
-            debts.callbacks.append((run_done_callbacks, self))
+            pass_on_outcome(self, debts)
+            debts.callbacks.add(run_done_callbacks, self)
         if self.reply is None:
-            return 0
-        if self.dispatch == ON_WORKER:
-            debts.replies.append(self)
+            self.leave_scope()
+        elif self.job.dispatch == ON_WORKER:
+            debts.replies.add(run_reply, self)
         else:
             mailbox.post(self)
         return 0
+
+    cdef inline int leave_scope(self) except -1:
+        """Called once, when it is done and has replied."""
+        if self.scope is not None:
+            self.scope.discharge(self)
+        return 0
+
+    cdef inline int link(self, CancellationToken parent) except -1:
+        """Call it before the task is accepted, so that whoever ends it finds the link to remove.
+
+        The task ignores a cancellation until it is accepted, so call heed(parent) afterwards.
+        """
+        self.parent = parent
+        return parent is not None and parent.listen(self)
+
+    cdef inline int heed(self, CancellationToken parent) except -1:
+        if parent is not None and parent.observe():
+            self.cancel_now(parent.record.reason, parent.message(), True)
+        return 0
+
+    cdef int disown(self) except -1:
+        """Undo its links, after it was refused."""
+        self.drop_inputs()
+        return self.leave_scope()
 
     cdef inline int drop_inputs(self) except -1:
         if self.parent is not None:
             self.parent.forget(self)
             self.parent = None
-        self._function = self._args = self._kwargs = self.context = None
+        self.function = self.arguments = self.setting = None
         return 0
 
     # Parts made on demand
@@ -313,26 +394,3 @@ cdef class TaskTimeout(Alarm):
     cdef int ring(self, Debts debts) except -1:
         message = f"the task ran for more than {self.task._timeout:g} s"
         return self.task.request_cancel(BY_TIMEOUT, message, True, debts)
-
-
-class Task(TaskCore, Future):
-    """One accepted piece of work. It is a concurrent.futures.Future, and can be awaited."""
-
-    __module__ = "fastexec"
-
-    def __await__(self):
-        from fastexec._core.awaiting import wait_in_loop  # asyncio is slow to import
-
-        return wait_in_loop(self, synchronize_fileno, check_synchronize).__await__()
-
-    def set_result(self, result):
-        """Raise InvalidStateError: only its executor decides a task's outcome."""
-        raise InvalidStateError("only its executor decides a task's outcome")
-
-    def set_exception(self, exception):
-        """Raise InvalidStateError: only its executor decides a task's outcome."""
-        raise InvalidStateError("only its executor decides a task's outcome")
-
-    def set_running_or_notify_cancel(self):
-        """Raise InvalidStateError: only its executor starts a task."""
-        raise InvalidStateError("only its executor starts a task")

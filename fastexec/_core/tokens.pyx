@@ -95,9 +95,9 @@ cdef class CancellationToken:
         debts.tokens.append(self)
         return True
 
-    cdef int tell_listeners(self, Debts debts) except -1:
+    cdef bint cut_ties(self) except -1:
+        """Once it is cancelled, leave its parents and the clock. Return whether anyone listens."""
         cdef Mutex* mutex = mutex_for(<void*>self)
-        cdef Listener listener
         lock(mutex)
         listeners = self.listeners
         tether = self.tether
@@ -105,12 +105,16 @@ cdef class CancellationToken:
         unlock(mutex)
         if tether is not None:
             tether.cut()
-        if listeners is None:
+        return listeners is not None and len(listeners) > 0
+
+    cdef int tell_listeners(self, Debts debts) except -1:
+        cdef Listener listener
+        if not self.cut_ties():
             return 0
-        for listener in list(listeners):
+        for listener in list(self.listeners):
             if type(listener) is CancellationRegistration:
                 # It stays in the table until its turn, so that it can still be unregistered.
-                debts.callbacks.append((run_registration, listener))
+                debts.callbacks.add(run_registration, listener)
             elif self.forget(listener):
                 listener.on_cancel(self, debts)
         return 0

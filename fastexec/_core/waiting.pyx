@@ -13,11 +13,15 @@ cdef class ThreadState:
 
     cdef Worker worker  # None unless this is a worker thread
     cdef CancellationTokenEx token  # of the body that is running, if one is
-    cdef list replying  # the scheduler of each reply under way
+    cdef list deferred  # by that body, or None
+    cdef bint is_clock
+    cdef list replying  # the task of each reply under way
+    cdef list helpers  # the tasks that are running another inside themselves
     cdef list debts  # each cancellation still being settled
 
     def __cinit__(self):
         self.replying = []
+        self.helpers = []
         self.debts = []
 
 
@@ -40,8 +44,17 @@ cdef struct Condition:
     int64_t* spin_credit  # NULL where spinning is not worth trying
 
 
+cdef bint holds_now(Condition* condition) noexcept nogil:
+    lock(condition.mutex)
+    cdef bint holds = condition.holds_locked(condition.subject)
+    unlock(condition.mutex)
+    return holds
+
+
 cdef bint wait_until(Condition condition, double deadline) except -1:
     """Block until the condition holds (True) or the deadline passes (False)."""
+    if load(&letters.count) == 0 and holds_now(&condition):
+        return True
     cdef bint is_main = on_main_thread()
     cdef bint pumped = False
     cdef bint holds, sleeps
@@ -91,14 +104,18 @@ cdef bint sleep_enlisted(Condition* condition, Parker* parker, double until, bin
     return holds
 
 
-cdef bint wait_for_work(Condition condition, double deadline, TaskCore awaited) except -1:
-    """Wait for something that other tasks bring about, without starving them (invariant 10)."""
+cdef bint wait_for_work(Condition condition, double deadline, awaited) except -1:
+    """Wait for something that other tasks bring about, without starving them (invariant 10).
+
+    `awaited` is the task or scope that is waited for, if the wait is for one.
+    """
     cdef Worker worker = worker_to_cover()
-    if worker is None or deadline <= monotonic():
+    if worker is None or deadline <= monotonic() or holds_now(&condition):
         return wait_until(condition, deadline)
     try:
         if not worker.block() and awaited is not None and deadline == INFINITY:
-            worker.run_inline(awaited)
+            for task in (<Scope>awaited).members() if type(awaited) is Scope else (awaited,):
+                worker.help(task)
         return wait_until(condition, deadline)
     finally:
         worker.unblock()

@@ -1,12 +1,7 @@
 # A worker thread: take a task, run it, reply, and sleep when there is none.
 
 cdef extern from "Python.h":
-    object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* names)
-    PyObject* PyTuple_GET_ITEM(tuple, Py_ssize_t)
     Py_ssize_t Py_REFCNT(PyObject*)
-
-cdef enum:
-    MAX_STACK_ARGUMENTS = 8
 
 cdef double SPARE_LINGER = 0.25  # long enough to cover the next wait too
 cdef double GIL_OFFER_INTERVAL = 0.001
@@ -16,56 +11,22 @@ cdef double GIL_OFFER_INTERVAL = 0.001
 cdef object offer_gil = eval("lambda: None", {})
 
 
-cdef class Runner:
-    """Where one worker's bodies run. This one runs them on the worker's own thread."""
-
-    cdef public bint ready  # while it is False, prepare() is called before the next task
-
-    def prepare(self):
-        """Get ready, holding no task. If this raises, every later task fails with that."""
-
-    cpdef run(self, TaskCore task, CancellationTokenEx token):
-        """Return the body's result, or raise its exception."""
-        if task._is_standard:
-            if task._kwargs is None:
-                return task._function(*task._args)
-            return task._function(*task._args, **task._kwargs)
-        context = PyContext_Copy(task.context)
-        PyContext_Enter(context)
-        try:
-            return call_with_token(task._function, token, task._args)
-        finally:
-            PyContext_Exit(context)
-
-    def close(self):
-        """Release whatever it holds."""
-
-
-cdef inline object call_with_token(function, token, tuple args):
-    cdef PyObject* stack[MAX_STACK_ARGUMENTS + 1]
-    cdef Py_ssize_t index
-    if len(args) > MAX_STACK_ARGUMENTS:
-        return function(token, *args)
-    stack[0] = <PyObject*>token
-    for index in range(len(args)):
-        stack[index + 1] = PyTuple_GET_ITEM(args, index)
-    return PyObject_Vectorcall(function, stack, len(args) + 1, NULL)
-
-
 @cython.final
 cdef class Worker:
     cdef Scheduler scheduler
     cdef Pool* pool
     cdef Parker* parker
     cdef int generation
+    cdef Deque forks  # guarded by the pool's lock
     # Its recruiter writes `enrolled`, then opens the gate
     cdef Signal gate
     cdef bint enrolled
     # The rest belongs to its own thread
     cdef Runner runner
     cdef ThreadState thread
-    cdef Job* job  # the one that it holds, if any
-    cdef bint blocked
+    cdef Job* job  # the innermost one that it holds, if any
+    cdef int block_depth  # how many waits and blocking() sections that one is inside
+    cdef bint is_covered
     cdef double offered_gil_at
     # One token serves task after task, until a body keeps it or somebody cancels it.
     # Its successor is made in advance, since nothing may be allocated under the lock.
@@ -96,13 +57,13 @@ cdef class Worker:
         wait_until(self.gate.condition(), INFINITY)
         if not self.enrolled:
             return
-        self.thread = this_thread()
+        self.thread = self.runner.thread = this_thread()
         self.thread.worker = self
         try:
             self.work()
             self.runner.close()
         finally:
-            self.thread = None
+            self.thread = self.runner.thread = None
             if self.generation == process_generation:
                 lock(self.pool.mutex)
                 leave_locked(self.pool)
@@ -117,12 +78,14 @@ cdef class Worker:
                 task = self.wait_for_task()
                 if task is None:
                     break
-            task = self.execute(task, True)
+            task = self.execute(task, False)
         return 0
 
     cdef int prepare(self) except -1:
         lock(self.pool.mutex)
-        cdef bint unneeded = self.pool.halted or (self.pool.closed and self.pool.lanes.length == 0)
+        cdef bint unneeded = self.pool.closed and (
+            self.pool.halted or runnable_locked(self.pool) == 0
+        )
         unlock(self.pool.mutex)
         try:
             if not unneeded and self.scheduler.failure is None:
@@ -159,7 +122,7 @@ cdef class Worker:
             if not delist_locked(&pool.sleepers, self.parker):
                 pool.searching -= 1
         if task == NULL:
-            retire_locked(pool)
+            retire_locked(pool, &self.forks)
         notify_locked(pool)
         unlock(pool.mutex)
         return None if task == NULL else <TaskCore>adopt(task)
@@ -177,15 +140,15 @@ cdef class Worker:
         """Start the most urgent task, and return the queue's reference to it."""
         if not can_start_locked(self.pool):
             return NULL
-        cdef Job* job = most_urgent(&self.pool.lanes)
-        start_locked(self.pool, job, now)
+        cdef Job* job = choose_locked(self.pool, &self.forks)
+        start_locked(self.pool, job, &self.forks, now)
         if (<TaskCore>job.task).own_token is None:
             (<TaskCore>job.task).own_token = self.token
         return job.task
 
     # Doing it
 
-    cdef TaskCore execute(self, TaskCore task, bint take_next):
+    cdef TaskCore execute(self, TaskCore task, bint nested):
         """See a started task through to letting go of it, and start the next if there is one."""
         cdef Pool* pool = self.pool
         cdef PyObject* following = NULL
@@ -200,18 +163,25 @@ cdef class Worker:
         lock(pool.mutex)
         decide_locked(&task.job, state, now)
         self.reclaim_token_locked(task)
-        if task.observers is not None or task.job.owes_reply:
+        _forker = task.forker  # freed after the lock
+        task.forker = None
+        cdef bint has_reply = task.job.owes_reply
+        if task.observers is not None or has_reply:
             unlock(pool.mutex)
             self.deliver(task)
             now = monotonic()
             lock(pool.mutex)
         let_go_locked(pool, &task.job)
-        if take_next and self.runner.ready:
+        if nested:
+            pool.helping -= 1
+        elif self.runner.ready:
             following = self.take_locked(now)
         notify_locked(pool)
         unlock(pool.mutex)
 
         self.job = NULL
+        if not has_reply:
+            task.leave_scope()
         if now - self.offered_gil_at > GIL_OFFER_INTERVAL:
             self.offered_gil_at = now
             offer_gil()
@@ -221,7 +191,6 @@ cdef class Worker:
         """Store the outcome, and return the state that it amounts to."""
         cdef int64_t state = SUCCEEDED
         cdef TaskTimeout timeout = None
-        self.thread.token = task.own_token
         try:
             if self.scheduler.failure is not None:
                 raise self.scheduler.copy_of_failure()
@@ -234,7 +203,8 @@ cdef class Worker:
             task.outcome = self.runner.run(task, task.own_token)
         except BaseException as error:
             state = self.store_error(task, error)
-        self.thread.token = None
+        while self.block_depth > 0:  # after may_run_long()
+            self.unblock()
         if timeout is not None:
             clock.disarm(timeout)
         if PyObject_IS_GC(task.outcome):
@@ -244,9 +214,11 @@ cdef class Worker:
 
     cdef int64_t store_error(self, TaskCore task, error) except -2:
         if not isinstance(error, OperationCancelled) or (
-            task._is_standard and not task._kill_requested
+            task.job.is_standard and not task._kill_requested
         ):
             task.outcome = error
+            if task.job.logs_failure:
+                logger.error("the callback %r raised", task.function, exc_info=error)
             return FAILED
         # The token holds the reason. It keeps its own, if it has one already.
         reason = getattr(error, "reason", None)
@@ -259,6 +231,7 @@ cdef class Worker:
 
     cdef inline void reclaim_token_locked(self, TaskCore task) noexcept:
         if task.own_token is not self.token:
+            task.show_to_collector()
             return
         if Py_REFCNT(<PyObject*>self.token) == 2 and self.token.is_untouched():
             task.own_token = None  # nobody can tell it from one made later, on demand
@@ -270,15 +243,23 @@ cdef class Worker:
     cdef int deliver(self, TaskCore task) except -1:
         """Tell everyone that a task is done, and see to its reply."""
         cdef bint has_reply = task.reply is not None
-        if task.observers is not None:
+        cdef bint is_observed = task.observers is not None
+        cdef Debts debts = None
+        if is_observed:
+            if task.observers.last_follower is not None:
+                debts = Debts()
+                pass_on_outcome(task, debts)
+                debts.publish()
             call_logged(announce, task, logger, "a waiter of %r raised")
-        if has_reply and task.dispatch != ON_WORKER:
+        if has_reply and task.job.dispatch != ON_WORKER:
             mailbox.post(task)
-        if task.observers is not None:
+        if is_observed:
             run_done_callbacks(task)
-        if has_reply and task.dispatch == ON_WORKER:
+        if debts is not None:
+            debts.settle()
+        if has_reply and task.job.dispatch == ON_WORKER:
             run_reply(task)
-        elif has_reply and task.dispatch == ON_MAIN_SYNCHRONIZED:
+        elif has_reply and task.job.dispatch == ON_MAIN_SYNCHRONIZED:
             wait_until(
                 Condition(self.pool.mutex, &task.job.waiters, job_has_replied, &task.job, NULL),
                 INFINITY,
@@ -288,51 +269,62 @@ cdef class Worker:
     # Waiting for other work while holding a task
 
     cdef inline bint may_block(self) noexcept:
-        return self.job != NULL and not self.blocked and self.scheduler.covers_waits
+        return self.job != NULL and self.scheduler.covers_waits
 
     cdef bint block(self) except -1:
         """Count as blocked. Return whether another thread covers for this one."""
-        self.blocked = True
-        lock(self.pool.mutex)
-        block_locked(self.pool)
-        cdef bint lent_seat = self.pool.blocked <= self.pool.max_spares
-        unlock(self.pool.mutex)
-        return lent_seat and self.scheduler.staff()
+        self.block_depth += 1
+        if self.block_depth == 1:
+            lock(self.pool.mutex)
+            block_locked(self.pool)
+            self.is_covered = self.pool.blocked <= self.pool.max_spares
+            unlock(self.pool.mutex)
+            self.is_covered = self.is_covered and self.scheduler.staff()
+        return self.is_covered
 
     cdef void unblock(self) noexcept:
-        self.blocked = False
-        lock(self.pool.mutex)
-        unblock_locked(self.pool)
-        unlock(self.pool.mutex)
+        self.block_depth -= 1
+        if self.block_depth == 0 and self.generation == process_generation:
+            lock(self.pool.mutex)
+            unblock_locked(self.pool)
+            unlock(self.pool.mutex)
 
-    cdef int run_inline(self, TaskCore task) except -1:
-        """Run a task that this thread waits for, if it is still in this worker's own queue."""
-        if task.scheduler is not self.scheduler:
-            return 0
-        task.get_token()  # the waiting task has this worker's
+    cdef bint help(self, TaskCore awaited) except -1:
+        """Run an awaited task, or a descendant of it, inside the current one, if any can start."""
+        cdef Pool* pool = self.pool
+        if self.job == NULL or awaited.scheduler is not self.scheduler:
+            return False
+        cdef CancellationTokenEx token = new_token()  # the waiting task has this worker's
         cdef double now = monotonic()
-        lock(self.pool.mutex)
-        cdef bint taken = task.job.state == QUEUED and not self.pool.halted
-        if taken:
-            start_locked(self.pool, &task.job, now)
-            notify_locked(self.pool)
-        unlock(self.pool.mutex)
-        if not taken:
-            return 0
+        lock(pool.mutex)
+        cdef Job* job = NULL if pool.halted else helpable_locked(&awaited.job)
+        if job != NULL:
+            start_locked(pool, job, &self.forks, now)
+            pool.helping += 1
+            pool.blocked -= self.block_depth > 0
+            if (<TaskCore>job.task).own_token is None:
+                (<TaskCore>job.task).own_token = token
+            notify_locked(pool)
+        unlock(pool.mutex)
+        if job != NULL:
+            self.execute_nested(<TaskCore>adopt(job.task))
+        return job != NULL
 
-        cdef Job* waiting_job = self.job
-        waiting_token = self.thread.token
-        self.blocked = False
+    cdef int execute_nested(self, TaskCore task) except -1:
+        cdef ThreadState thread = self.thread
+        cdef Job* job = self.job
+        cdef int block_depth = self.block_depth
+        token, deferred = thread.token, thread.deferred
+        thread.token = thread.deferred = None
+        thread.helpers.append(<TaskCore>job.task)
+        self.block_depth = 0
         try:
-            self.execute(<TaskCore>adopt(task.job.task), False)
+            self.execute(task, True)
         finally:
-            self.blocked = True
-            self.job = waiting_job
-            self.thread.token = waiting_token
+            self.job = job
+            thread.helpers.pop()
+            thread.token, thread.deferred = token, deferred
+            if block_depth > 0:
+                self.block()
+                self.block_depth = block_depth
         return 0
-
-
-def current_token():
-    """The token of the task that is running here. Outside a task, one that is never cancelled."""
-    token = this_thread().token
-    return new_token() if token is None else token  # a shared one would hoard registrations

@@ -6,6 +6,7 @@ from typing import Any
 
 from fastexec._core.engine import Face, Scheduler
 from fastexec._cpus import usable_cpu_count
+from fastexec._default import default_executor
 from fastexec._executor import Executor, bind_initializer
 from fastexec._process.crew import Crew
 from fastexec._process.launch import InterpreterLauncher
@@ -50,7 +51,7 @@ class ProcessExecutor(Executor):
             max_spare_workers=max_spare_workers,
             name=name,
             make_runner=functools.partial(ProcessRunner, self._crew),
-            in_processes=True,
+            executor_after=default_executor,
         )
         Face.__init__(self, scheduler)
 

@@ -57,9 +57,7 @@ class ProcessRunner(Runner):
         raise _broken("worker processes cannot start", cause)
 
     def run(self, task: Task[Any], token: CancellationTokenEx) -> Any:
-        # No keywords at all marks a native task, whose body takes the token.
-        kwargs = (task._kwargs or {}) if task._is_standard else None
-        request = self._crew.codec.dump_call(task._function, task._args, kwargs)
+        request = self._crew.codec.dump_call(*task._call())
         self._task = task
         self._kill_at = time.monotonic() + task._timeout + self._crew.kill_grace
         try:

@@ -39,12 +39,11 @@ class Adapter(SchedulerControls, StandardFace):
         if buffersize is not None and buffersize < 1:
             raise ValueError("buffersize must be None or > 0")
         deadline = None if timeout is None else deadline_after(timeout)
-        calls = zip(*iterables, strict=False)
-        # Through the attribute, which tqdm and subclasses replace.
-        submit = self.submit
-        futures = deque([submit(fn, *args) for args in itertools.islice(calls, buffersize)])
-        more = None if buffersize is None else _submit_each(weakref.ref(self), fn, calls)
-        return _results_in_order(futures, more, deadline)
+        if buffersize is None:  # through the attribute, which tqdm and subclasses replace
+            submitted = map(self.submit, itertools.repeat(fn), *iterables) if iterables else ()
+            return _results_in_order(deque(submitted), None, deadline)
+        more = _submit_each(weakref.ref(self), fn, zip(*iterables, strict=False))
+        return _results_in_order(deque(itertools.islice(more, buffersize)), more, deadline)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Accept no more calls and, if `wait`, block until all are done and the workers joined.
@@ -79,16 +78,13 @@ def _submit_each(
 def _results_in_order(
     futures: deque[Any], more: Iterator[Future[T]] | None, deadline: float | None
 ) -> Generator[T]:
-    def take() -> T:  # so that the generator never holds a result that it has handed over
-        result: T = futures[0].result(None if deadline is None else deadline - time.monotonic())
-        futures.popleft()
-        return result
-
     try:
         while futures:
             if more is not None:
                 futures.extend(itertools.islice(more, 1))
-            yield take()
+            # Waited for in place, so that a timeout cancels it too. No variable keeps its result.
+            futures[0].result(None if deadline is None else deadline - time.monotonic())
+            yield futures.popleft().result()
     finally:
         while futures:
             futures.pop().cancel()

@@ -11,6 +11,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 from fastexec._core.engine import Face, Scheduler
+from fastexec._default import default_executor
 from fastexec._executor import bind_initializer
 from fastexec._exit import importable_at_exit
 from fastexec._process.crew import Crew
@@ -56,7 +57,7 @@ class ProcessPoolExecutor(Adapter, standard.ProcessPoolExecutor):  # type: ignor
             idle_timeout=None,  # programs keep state in their workers
             make_runner=functools.partial(ProcessRunner, self._crew),
             covers_waits=False,
-            in_processes=True,
+            executor_after=default_executor,
         )
         Face.__init__(self, scheduler)
         # A child of multiprocessing joins its own children before our exit hook has run.

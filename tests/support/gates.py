@@ -1,6 +1,7 @@
 """Forcing an interleaving: a gate holds whoever passes it until the test opens it."""
 
 import os
+import queue
 import select
 import threading
 import time
@@ -90,3 +91,21 @@ def in_thread(function, *args):
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
     return join
+
+
+class Calls:
+    """A callback that notes its arguments after the token."""
+
+    def __init__(self):
+        self._calls = queue.SimpleQueue()
+
+    def __call__(self, token, *args):
+        self._calls.put(args)
+
+    def next(self):
+        return self._calls.get(timeout=PATIENCE)
+
+    def none_within(self, seconds=0.05):
+        """For what must not happen. A pass is only evidence, but a failure is proof."""
+        time.sleep(seconds)
+        return self._calls.empty()

@@ -1,0 +1,156 @@
+# Tasks that end without a worker, or wait for one without a place in the queue:
+# continuations, and the tasks that stand for I/O operations.
+
+cdef Scheduler scheduler_after(TaskCore task, executor):
+    if executor is None and task.scheduler.executor_after is not None:
+        executor = task.scheduler.executor_after()
+    if executor is None:
+        return task.scheduler
+    if not isinstance(executor, Face):
+        raise TypeError(f"executor must be one of fastexec's, not {type(executor).__name__}")
+    return scheduler_of(executor)
+
+
+cdef int follow(TaskCore task, TaskCore follower, token) except -1:
+    """Lay a continuation dormant until the task is done."""
+    cdef Scheduler scheduler = follower.scheduler
+    cdef CancellationToken parent = None if token is None else checked_token(token, "token")
+    cdef Debts debts
+    if task.is_inherited() and not is_done(&task.job):
+        raise RuntimeError(INHERITED_MESSAGE)
+    # A drain admits what continues its own accepted work.
+    cdef bint in_drain = scheduler.is_busy_here() or (
+        scheduler is task.scheduler and not is_done(&task.job)
+    )
+    if task.scope is not None and scheduler is task.scheduler:
+        task.scope.enlist(follower, True)
+    follower.link(parent)
+    if not scheduler.lay_dormant(follower, in_drain):
+        follower.disown()
+        raise scheduler.refusal()
+    follower.heed(parent)
+    if not add_follower(task, follower):
+        debts = Debts()
+        pass_to(task, follower, debts)
+        debts.settle()
+    return 0
+
+
+cdef bint add_follower(TaskCore task, TaskCore follower) except -1:
+    """Return False if the task is done, so that the caller must pass its outcome on."""
+    cdef Mutex* mutex = task.scheduler.pool.mutex
+    cdef Observers observers = task.observe()
+    cdef Follower added = Follower.__new__(Follower)
+    added.task = follower
+    lock(mutex)
+    cdef bint in_time = not is_done(&task.job)
+    if in_time:
+        added.earlier = observers.last_follower
+        observers.last_follower = added
+    unlock(mutex)
+    return in_time
+
+
+@cython.final
+@cython.trashcan(True)
+cdef class Follower:
+    """A link in a task's list of continuations, which can grow without allocating under a lock."""
+
+    cdef TaskCore task
+    cdef Follower earlier
+
+
+cdef int pass_on_outcome(TaskCore task, Debts debts) except -1:
+    """For whoever has ended a task: rouse its continuations, or end them as it ended."""
+    cdef Follower follower = task.observers.last_follower
+    cdef list newest_first = []
+    task.observers.last_follower = None
+    while follower is not None:
+        newest_first.append(follower.task)
+        follower = follower.earlier
+    for waiting in reversed(newest_first):
+        pass_to(task, waiting, debts)
+    return 0
+
+
+cdef int pass_to(TaskCore task, TaskCore follower, Debts debts) except -1:
+    if task.job.state == SUCCEEDED:
+        return follower.scheduler.rouse(follower, (task.outcome,), debts)
+    if task.job.state == FAILED:
+        return end_without_worker(follower, QUEUED, FAILED, task.outcome, debts)
+    return follower.request_cancel(
+        task.own_token.record.reason, task.own_token.message(), True, debts
+    )
+
+
+cdef int end_without_worker(
+    TaskCore task, int64_t expected, int64_t state, outcome, Debts debts
+) except -1:
+    """Decide a task's outcome, if it is still in the expected state."""
+    cdef Pool* pool = &task.scheduler.pool
+    cdef double now = monotonic()
+    lock(pool.mutex)
+    cdef bint decided = task.job.state == expected
+    if decided:
+        task.outcome = outcome
+        withdraw_locked(pool, &task.job, state, now)
+    unlock(pool.mutex)
+    if decided:
+        task.show_to_collector()
+        debts.withdrawn.append(adopt(task.job.task))
+    return 0
+
+
+@cython.final
+cdef class Promise:
+    """The right to decide a task that no worker runs.
+
+    Until it is claimed the task is queued, and cancelling ends it. While it is claimed the task
+    is running, and cancelling only signals its token.
+    """
+
+    cdef readonly TaskCore task
+
+    def __cinit__(self, Scheduler scheduler, int priority, CancellationToken parent):
+        self.task = scheduler.new_task(None, ())
+        self.task.job.priority = priority
+        self.task.job.place = OUTSIDE
+        self.task.job.queued_at = monotonic()
+        Py_INCREF(self.task)  # as if a queue held it (invariant 3)
+        store(&self.task.job.state, QUEUED)
+        self.task.link(parent)
+        self.task.heed(parent)
+
+    def claim(self):
+        """Return False if the task has been cancelled."""
+        cdef Job* job = &self.task.job
+        cdef Mutex* mutex = self.task.scheduler.pool.mutex
+        cdef double now = monotonic()
+        lock(mutex)
+        cdef bint claimed = job.state == QUEUED
+        if claimed:
+            job.started_at = now
+            store(&job.state, RUNNING)
+        unlock(mutex)
+        return claimed
+
+    def unclaim(self):
+        """Nothing has come of the claim. A cancellation that came meanwhile now ends the task."""
+        cdef Mutex* mutex = self.task.scheduler.pool.mutex
+        lock(mutex)
+        self.task.job.started_at = 0
+        store(&self.task.job.state, QUEUED)
+        token = self.task.own_token
+        unlock(mutex)
+        self.task.heed(token)
+
+    def succeed(self, result):
+        self.decide(SUCCEEDED, result)
+
+    def fail(self, error):
+        self.decide(FAILED, error)
+
+    cdef int decide(self, int64_t state, outcome) except -1:
+        cdef Debts debts = Debts()
+        end_without_worker(self.task, RUNNING, state, outcome, debts)
+        return debts.settle()

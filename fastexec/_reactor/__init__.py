@@ -1,0 +1,1 @@
+"""Triggers and groups. One thread waits for them all, and their callbacks are ordinary tasks."""

@@ -1,0 +1,123 @@
+"""The one lifecycle of groups and triggers: stop, wait, release."""
+
+import weakref
+from collections.abc import Callable
+from types import TracebackType
+from typing import Any, NamedTuple, Self
+
+from fastexec._core.engine import CancellationToken, Scheduler, Scope
+from fastexec._core.values import Priority
+
+
+class Home(NamedTuple):
+    """Where a member is made: in an executor or in a group."""
+
+    owner: object  # held, so that an executor with a live trigger does not count as dropped
+    scheduler: Scheduler
+    scope: Scope | None
+    members: set[weakref.ref[Any]]
+
+
+class Member:
+    """Its home holds it weakly. Whatever may still trigger it holds it strongly."""
+
+    def __init__(
+        self,
+        home: Home,
+        priority: Priority | None,
+        token: CancellationToken | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        self._home = home
+        self._scope = Scope(home.scheduler, home.scope, priority, token, timeout)
+        self._reference = weakref.ref(self, home.members.discard)
+
+    def close(self, cancel_pending: bool = False) -> None:
+        """Stop triggering, wait for the callbacks, and release everything.
+
+        No callback starts or is still running once it returns, other than one that is itself
+        in a close(). `cancel_pending` cancels queued callbacks and signals running ones.
+        """
+        self._scope.close()
+        self._stop(cancel_pending)
+        if cancel_pending:
+            self._scope.cancel()
+        self._wait_and_release(cancel_pending)
+        self._home.members.discard(self._reference)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        exc_type: type[BaseException] | None,
+        exc_value: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            self.close(cancel_pending=exc_type is not None)
+        except KeyboardInterrupt:
+            self.close(cancel_pending=True)
+            raise
+
+    def _join_home(self) -> None:
+        """The last step of construction, since from here on another thread may close it."""
+        self._home.members.add(self._reference)
+        if self._is_closed():
+            raise self._refusal()
+
+    def _is_closed(self) -> bool:
+        return self._scope.is_closed or self._home.scheduler.closed
+
+    def _refusal(self) -> Exception:
+        if self._home.scheduler.closed:
+            return self._home.scheduler.refusal()
+        return RuntimeError(f"this {type(self).__name__}, or its group, is closed")
+
+    def _disarm(self) -> None:
+        """Withdraw whatever is waiting to trigger it. It can be armed again."""
+
+    def _stop(self, cancel: bool) -> None:
+        """It or its home has begun to close."""
+
+    def _wait_and_release(self, cancel: bool) -> None:
+        self._scope.wait_to_close()
+
+
+class Trigger(Member):
+    def __init__(
+        self, home: Home, callback: Callable[..., object], priority: Priority | None
+    ) -> None:
+        if not callable(callback):
+            raise TypeError(f"callback must be callable, not {type(callback).__name__}")
+        super().__init__(home, priority)
+        self._callback = callback
+
+    def wait_for_callbacks(self, cancel_pending: bool = False) -> None:
+        """Block until no callback is queued or running. It stays armed.
+
+        `cancel_pending` cancels queued callbacks and signals running ones.
+        Raises RuntimeError from its own callback.
+        """
+        if cancel_pending and not self._scope.is_busy_here():
+            self._scope.cancel()
+        self._scope.wait(None)
+
+
+class ArmedTrigger(Trigger):
+    """One that fires by itself."""
+
+    def _may_arm(self) -> bool:
+        if not self._is_closed():
+            return True
+        if self._scope.is_busy_here():  # a callback that re-arms cannot know of a close under way
+            return False
+        raise self._refusal()
+
+    def _disarm_if_closed(self) -> None:
+        if self._is_closed():  # a close may have come between the check and the arming
+            self._disarm()
+
+    def _stop(self, cancel: bool) -> None:
+        self._scope.close()
+        self._disarm()

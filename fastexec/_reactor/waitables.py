@@ -1,0 +1,92 @@
+"""Hearing, once, that something has happened: the kinds of thing that a watch can wait for."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+from fastexec._core.engine import CancellationToken, CancellationTokenSourceEx, Event
+from fastexec._core.futures_protocol import add_waiter, remove_waiter
+from fastexec._reactor.poller import READABLE, Interest, descriptor_of
+
+Undo = Callable[[], object]
+
+
+class HasFileno(Protocol):
+    def fileno(self) -> int: ...
+
+
+class HasPid(Protocol):
+    @property
+    def pid(self) -> int | None: ...
+
+
+Waitable = int | HasFileno | HasPid | CancellationToken | Event | Future[Any]
+
+
+def subscribe(waitable: Waitable, signal: Callable[[], object]) -> Undo:
+    """Call `signal()` when it is ready, on any thread, until what this returns is called."""
+    if isinstance(waitable, Event):
+        waitable = waitable._token()
+    if isinstance(waitable, CancellationToken):
+        child = CancellationTokenSourceEx(waitable).token  # a base token has no register()
+        return child.register(lambda token: signal()).unregister
+    if isinstance(waitable, Future):
+        return subscribe_to_future(waitable, signal)
+    if isinstance(waitable, int) or hasattr(waitable, "fileno"):
+        return Interest(descriptor_of(waitable), READABLE, signal).withdraw
+    if hasattr(waitable, "pid"):
+        return _subscribe_to_process(waitable, signal)
+    raise TypeError(
+        "a watch takes a descriptor, an object with fileno(), a token, a task, a child process "
+        f"or a fastexec.Event, not {type(waitable).__module__}.{type(waitable).__name__}"
+    )
+
+
+class _Waiter:
+    def __init__(self, signal: Callable[[], object]) -> None:
+        self._signal = signal
+        self.told = False
+
+    def add_result(self, future: object) -> None:
+        self.told = True
+        self._signal()
+
+    add_exception = add_cancelled = add_result
+
+
+def subscribe_to_future(future: Future[Any], signal: Callable[[], object]) -> Undo:
+    # As a waiter: a done-callback could not be removed, and may have to queue behind others.
+    waiter = _Waiter(signal)
+    if not add_waiter(future, waiter):
+        return _signal_now(signal)
+
+    def undo() -> None:
+        if not waiter.told:  # or this may be inside the future's walk over its waiters
+            remove_waiter(future, waiter)
+
+    return undo
+
+
+def _subscribe_to_process(process: Any, signal: Callable[[], object]) -> Undo:
+    if process.pid is None:
+        raise ValueError("the process has not been started")
+    # Once it has been reaped, its id may be another's.
+    if getattr(process, "returncode", None) is not None:
+        return _signal_now(signal)
+    try:
+        descriptor = os.pidfd_open(process.pid)
+    except ProcessLookupError:
+        return _signal_now(signal)
+    interest = Interest(descriptor, READABLE, signal)
+
+    def undo() -> None:
+        interest.withdraw()
+        os.close(descriptor)
+
+    return undo
+
+
+def _signal_now(signal: Callable[[], object]) -> Undo:
+    signal()
+    return lambda: None

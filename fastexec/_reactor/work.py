@@ -1,0 +1,30 @@
+"""Work: a callback that is triggered by hand."""
+
+from collections.abc import Callable
+from typing import Any, Concatenate, Generic, TypeVar
+
+from fastexec._core.engine import CancellationTokenEx, Task
+from fastexec._core.values import Priority
+from fastexec._reactor.member import Home, Trigger
+
+T = TypeVar("T")
+
+
+class Work(Trigger, Generic[T]):
+    """Runs `callback(token, *args)` once for each submit()."""
+
+    def __init__(
+        self,
+        home: Home,
+        callback: Callable[Concatenate[CancellationTokenEx, ...], T],
+        priority: Priority | None,
+    ) -> None:
+        super().__init__(home, callback, priority)
+        self._join_home()
+
+    def submit(self, *args: Any) -> Task[T]:
+        """Queue one call. A full queue delays it, and never refuses it."""
+        task: Task[Any] | None = self._scope.fire(self._callback, args)
+        if task is None:
+            raise self._refusal()
+        return task

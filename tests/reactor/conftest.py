@@ -1,0 +1,31 @@
+import contextlib
+import os
+import socket
+
+import pytest
+
+from support.gates import Calls
+
+
+@pytest.fixture
+def executor(threads):
+    return threads(2)
+
+
+@pytest.fixture
+def calls():
+    return Calls()
+
+
+@pytest.fixture(params=["socket", "pipe"])
+def stream(request):
+    """The reading and the writing end, as unbuffered files."""
+    if request.param == "socket":
+        ends = [end.detach() for end in socket.socketpair()]
+    else:
+        ends = os.pipe()
+    with contextlib.ExitStack() as stack:
+        yield [
+            stack.enter_context(open(end, mode, buffering=0))
+            for end, mode in zip(ends, ["rb", "wb"], strict=True)
+        ]
