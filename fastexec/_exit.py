@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fastexec._core import engine
+from fastexec._core.roster import WorkerThread
 
 _THREAD_CHECK_INTERVAL = 0.02  # a thread's end cannot be waited for while pumping
 
@@ -80,7 +81,7 @@ def _count_submitted() -> dict[engine.Scheduler, int]:
 def _program_has_threads() -> bool:
     ours = (threading.current_thread(), threading.main_thread())
     return any(
-        not (thread.daemon or thread in ours or isinstance(thread, engine.WorkerThread))
+        not (thread.daemon or thread in ours or isinstance(thread, WorkerThread))
         for thread in threading.enumerate()
     )
 

@@ -1,11 +1,11 @@
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
-from threading import Thread
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, TypeVarTuple, final
 from weakref import ReferenceType
 
 from typing_extensions import disjoint_base
 
+from fastexec._core.roster import Roster
 from fastexec._core.values import (
     CancelReason,
     Dispatch,
@@ -206,8 +206,6 @@ class Runner:
     def run(self, task: Task[Any], token: CancellationTokenEx) -> Any: ...
     def close(self) -> None: ...
 
-class WorkerThread(Thread): ...
-
 @final
 class Scheduler:
     def __init__(
@@ -228,7 +226,7 @@ class Scheduler:
     @property
     def failure(self) -> BaseException | None: ...
     @property
-    def unjoined(self) -> set[Thread]: ...
+    def roster(self) -> Roster: ...
     @property
     def closed(self) -> bool: ...
     @property

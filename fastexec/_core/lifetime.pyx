@@ -42,7 +42,7 @@ def forget_parent_process():
     store(&exiting, False)
     for scheduler in all_schedulers():
         reset_inherited_pool(&scheduler.pool)
-        scheduler.unjoined.clear()
+        scheduler.roster = Roster(scheduler.name)
         scheduler.dependents.clear()
     mailbox.forget_parent_process()
     clock.forget_parent_process()

@@ -21,10 +21,6 @@ cdef bint pool_has_an_answer(void* pool) noexcept nogil:
     return (<Pool*>pool).closed or has_room_locked(<Pool*>pool)
 
 
-class WorkerThread(threading.Thread):
-    """A thread that ends when its scheduler tells it to, unlike the program's own."""
-
-
 @cython.final
 cdef class Scheduler:
     """One queue and its workers. Workers keep it alive; its executor only closes it."""
@@ -37,12 +33,10 @@ cdef class Scheduler:
     cdef bint covers_waits
     cdef readonly bint in_processes
     cdef object executor_after  # gives the executor of a process task's continuations
+    cdef readonly object roster
     cdef readonly set dependents  # weak references to its groups and triggers
     # Set once, under the pool's lock
     cdef readonly object failure
-    # Threads that nobody has joined. Whoever takes one out joins it, or knows it to be dead.
-    cdef readonly set unjoined
-    cdef int64_t threads_made  # atomic
     cdef object shared_snapshot  # see contexts.pyx; dropped whenever a worker runs out of work
     cdef object __weakref__
 
@@ -77,7 +71,7 @@ cdef class Scheduler:
         self.in_processes = executor_after is not None
         self.executor_after = executor_after
         self.dependents = set()
-        self.unjoined = set()
+        self.roster = Roster(self.name)
         keep_track_of(self)
 
     # Admission
@@ -214,13 +208,9 @@ cdef class Scheduler:
 
     cdef Worker launch(self):
         """A worker whose thread runs, and waits to be released."""
-        self.unjoined.difference_update([old for old in list(self.unjoined) if not old.is_alive()])
-        name = f"{self.name}_{increment(&self.threads_made) - 1}"
         cdef Worker worker = Worker(self)
         try:
-            thread = WorkerThread(target=worker.serve, name=name, daemon=False)
-            thread.start()
-            self.unjoined.add(thread)
+            (<set>self.roster.unjoined).add(self.roster.start(worker.serve))
         except BaseException:
             worker.release()
             raise
@@ -309,6 +299,8 @@ cdef class Scheduler:
         cdef ThreadState thread = this_thread()
         if thread.worker is not None and thread.worker.scheduler is self:
             return True
+        if self.roster.is_starting_here():
+            return True
         return any([(<TaskCore>task).scheduler is self for task in thread.replying])
 
     # Shutdown
@@ -334,7 +326,7 @@ cdef class Scheduler:
             self.close_dependents(cancel_queued)
             self.wait_for_idle()
             self.wait(pool_is_deserted, INFINITY)
-            self.join_threads()
+            self.roster.join()
 
     cpdef stop_dependents(self, bint cancel):
         for dependent in live(self.dependents):
@@ -352,9 +344,9 @@ cdef class Scheduler:
         cdef Py_ssize_t index
         cdef int priority
         lock(pool.mutex)
+        cdef int64_t apart = pool.delayed.length + pool.dormant.length
         cdef PyObject** found = <PyObject**>PyMem_RawCalloc(
-            pool.held.length + runnable_locked(pool) + pool.delayed.length + pool.dormant.length + 1,
-            sizeof(PyObject*),
+            pool.held.length + runnable_locked(pool) + apart + 1, sizeof(PyObject*)
         )
         if found != NULL:
             count = collect_tasks_locked(&pool.held, found)
@@ -372,15 +364,6 @@ cdef class Scheduler:
             return [adopt(found[index]) for index in range(count)]
         finally:
             PyMem_RawFree(found)
-
-    cdef int join_threads(self) except -1:
-        while True:
-            try:
-                thread = self.unjoined.pop()
-            except KeyError:
-                return 0
-            if thread is not threading.current_thread():
-                thread.join()
 
 
 cdef Py_ssize_t collect_tasks_locked(JobList* jobs, PyObject** found) noexcept:

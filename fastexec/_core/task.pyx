@@ -260,7 +260,7 @@ cdef class TaskCore(Listener):
 
     cdef bint is_running_here(self) except -1:
         cdef Worker worker = current_worker()
-        return worker is not None and (worker.job == &self.job or self in worker.thread.helpers)
+        return worker is not None and (worker.job == &self.job or self in this_thread().helpers)
 
     # Cancelling
 

@@ -53,12 +53,13 @@ cdef class Worker:
             self.runner.close()
         return 0
 
-    def serve(self):
+    def serve(self, on_arrival):
+        this_thread().worker = self
+        on_arrival()
         wait_until(self.gate.condition(), INFINITY)
         if not self.enrolled:
             return
         self.thread = self.runner.thread = this_thread()
-        self.thread.worker = self
         try:
             self.work()
             self.runner.close()

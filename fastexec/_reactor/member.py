@@ -30,7 +30,6 @@ class Member:
     ) -> None:
         self._home = home
         self._scope = Scope(home.scheduler, home.scope, priority, token, timeout)
-        self._reference = weakref.ref(self, home.members.discard)
 
     def close(self, cancel_pending: bool = False) -> None:
         """Stop triggering, wait for the callbacks, and release everything.
@@ -43,7 +42,7 @@ class Member:
         if cancel_pending:
             self._scope.cancel()
         self._wait_and_release(cancel_pending)
-        self._home.members.discard(self._reference)
+        self._home.members.discard(weakref.ref(self))
 
     def __enter__(self) -> Self:
         return self
@@ -62,7 +61,8 @@ class Member:
 
     def _join_home(self) -> None:
         """The last step of construction, since from here on another thread may close it."""
-        self._home.members.add(self._reference)
+        members = self._home.members
+        members.add(weakref.ref(self, members.discard))
         if self._is_closed():
             raise self._refusal()
 

@@ -8,7 +8,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 
-from fastexec._core.engine import NativeFace, Promise, Scheduler
+from fastexec._core.engine import CancellationRegistration, NativeFace, Promise, Scheduler
 from fastexec._reactor.poller import READABLE, WRITABLE, Interest
 
 _LARGEST_STREAM_READ = 1 << 20
@@ -32,6 +32,7 @@ class Descriptor:
 
 class StreamRead:
     event = READABLE
+    registration: CancellationRegistration
 
     def __init__(self, promise: Promise, size: int) -> None:
         self.promise = promise
@@ -45,6 +46,7 @@ class StreamRead:
 
 class StreamWrite:
     event = WRITABLE
+    registration: CancellationRegistration
 
     def __init__(self, promise: Promise, data: bytes) -> None:
         self.promise = promise
@@ -90,13 +92,14 @@ class StreamQueue:
         with self._lock:
             self._operations.append(operation)
             self._rearm_locked()
-        operation.promise.task.token.register(lambda token: self._abandon(operation))
+            token = operation.promise.task.token
+            operation.registration = token.register(lambda token: self._abandon(operation))
 
     def _on_ready(self) -> None:
         with self._lock:
             self._disarm_locked()
             while self._operations and self._advance_locked(self._operations[0]):
-                self._operations.popleft()
+                self._operations.popleft().registration.unregister()
             self._rearm_locked()
 
     def _advance_locked(self, operation: StreamRead | StreamWrite) -> bool:

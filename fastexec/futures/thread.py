@@ -49,7 +49,7 @@ class ThreadPoolExecutor(Adapter, standard.ThreadPoolExecutor):  # type: ignore[
 
     @property
     def _threads(self) -> set[threading.Thread]:  # type: ignore[override]
-        return set(self._scheduler.unjoined)
+        return set(self._scheduler.roster.unjoined)
 
     @property
     def _shutdown(self) -> bool:  # type: ignore[override]

@@ -20,10 +20,7 @@ def calls():
 @pytest.fixture(params=["socket", "pipe"])
 def stream(request):
     """The reading and the writing end, as unbuffered files."""
-    if request.param == "socket":
-        ends = [end.detach() for end in socket.socketpair()]
-    else:
-        ends = os.pipe()
+    ends = os.pipe() if request.param == "pipe" else [end.detach() for end in socket.socketpair()]
     with contextlib.ExitStack() as stack:
         yield [
             stack.enter_context(open(end, mode, buffering=0))

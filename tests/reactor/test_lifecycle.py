@@ -45,6 +45,7 @@ def wait_until_queued(executor, count=1):
 def test_callbacks_are_ordinary_tasks_with_the_groups_priority(make, threads, gate):
     executor = threads(1, name="ordinary")
     executor.submit(gate)
+    gate.await_arrival()
     variable = contextvars.ContextVar("variable")
     variable.set("maker's")
     seen = []
@@ -219,7 +220,7 @@ def test_armed_triggers_neither_delay_exit_nor_fire_in_a_forked_child():
         restless.set(0)
         ticking = executor.timer(callback, period=0.001)
         executor.io(socket.socket(fileno=os.dup(theirs.fileno())).detach()).read(1).then(print)
-        watch = executor.watch(ours, lambda token, signalled: print("signalled", os.getpid() == parent))
+        watch = executor.watch(ours, lambda *_: print("signalled", os.getpid() == parent))
         fired.wait()
         if os.fork() == 0:
             watch.close()
