@@ -8,6 +8,7 @@ MODULES = [
     "fastexec._process.channel",
     "fastexec._process.descriptors",
     "fastexec._process.plain",
+    "fastexec.pdf.drawing.survey",
     "fastexec.pdf.raster",
 ]
 

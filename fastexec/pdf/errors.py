@@ -36,4 +36,12 @@ class RenderCrash(RenderError):
 
 
 class OutputError(RenderError):
-    """Nothing more can be written: the disk is full or read-only. It stops the run."""
+    """Nothing more can be written, as when the disk is full. It stops the run."""
+
+
+class FolderError(OutputError):
+    """The output folder cannot be used: it is read-only, in use, or has a foreign manifest."""
+
+
+class ClusterError(RuntimeError):
+    """The Dask cluster cannot do the job. No source is to blame."""

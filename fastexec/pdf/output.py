@@ -1,55 +1,68 @@
-"""The output folder: one run at a time, and only whole files."""
+"""The files in a source's folder: their names, and writing only whole ones."""
 
 import contextlib
 import errno
-import fcntl
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable
+
+from fastexec import CancellationToken
+from fastexec.pdf.options import EXTENSIONS
 
 _FATAL = {errno.ENOSPC, errno.EDQUOT, errno.EROFS}
+_PAGE = rf"page-\d{{4,}}\.(?:txt|{'|'.join(EXTENSIONS.values())})"
+_PARTIAL = rf"\.{_PAGE}\.[0-9a-f]+\.part"
 
 
-@contextlib.contextmanager
-def claim_folder(folder: str) -> Iterator[None]:
-    """Make the folder and hold it. Raise OSError if it is unusable or another run holds it."""
-    os.makedirs(folder, exist_ok=True)
-    if not os.access(folder, os.W_OK):
-        raise PermissionError(errno.EACCES, "it is read-only")
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise OSError(errno.EBUSY, "another run is writing to it") from None
-        except OSError:
-            pass  # some network filesystems cannot lock a folder
-        yield
-    finally:
-        os.close(descriptor)
+def image_name(page: int, format: str | None) -> str:
+    assert format is not None
+    return f"page-{page:04d}.{EXTENSIONS[format]}"
 
 
-def write_whole(path: str, pieces: Iterable[bytes]) -> None:
+def text_name(page: int) -> str:
+    return f"page-{page:04d}.txt"
+
+
+def write_whole(path: str, pieces: Iterable[bytes | memoryview], token: CancellationToken) -> int:
     """Write aside and then rename, so that a file under its final name is always whole."""
-    os.makedirs(os.path.dirname(path), exist_ok=True)
+    folder, name = os.path.split(path)
+    # A name of its own, since a cluster may run the same step twice at once.
+    aside = os.path.join(folder, f".{name}.{os.urandom(6).hex()}.part")
+    if not os.path.isdir(folder):
+        os.makedirs(folder, exist_ok=True)
     try:
-        with open(_aside(path), "wb") as file:
-            file.writelines(pieces)
-        os.replace(_aside(path), path)
+        with open(aside, "xb") as file:
+            size = sum(map(file.write, pieces))
+        token.throw_if_cancelled()  # the folder may by now belong to another run
+        os.replace(aside, path)
     except BaseException:
-        discard_partial(path)
+        remove(aside)
         raise
+    return size
 
 
-def discard_partial(path: str) -> None:
+def pages_in(folder: str) -> list[str]:
+    """The names in a folder that a run could write."""
+    return _names_like(_PAGE, folder)
+
+
+def discard_partials(folder: str) -> None:
+    """Remove what killed workers left. No worker may be writing there."""
+    for name in _names_like(_PARTIAL, folder):
+        remove(os.path.join(folder, name))
+
+
+def remove(path: str) -> None:
     with contextlib.suppress(OSError):
-        os.unlink(_aside(path))
+        os.unlink(path)
 
 
 def dooms_every_write(error: OSError) -> bool:
     return error.errno in _FATAL
 
 
-def _aside(path: str) -> str:
-    # The same name on every run, so that a rerun takes over what a killed one left.
-    folder, name = os.path.split(path)
-    return os.path.join(folder, f".{name}.part")
+def _names_like(pattern: str, folder: str) -> list[str]:
+    try:
+        return [name for name in os.listdir(folder) if re.fullmatch(pattern, name)]
+    except OSError:  # if it is more than missing, the first write says so
+        return []

@@ -28,6 +28,7 @@ cdef extern from *:
     VECTORISED static void flatten_pixels(uint32_t*, Py_ssize_t);
     VECTORISED static void pack_gray(const uint32_t*, uint8_t*, Py_ssize_t);
     VECTORISED static void pack_rgb(const uint8_t*, uint8_t*, Py_ssize_t);
+    VECTORISED static void pack_rgba(const uint8_t*, uint8_t*, Py_ssize_t);
     """
 
 cdef enum:
@@ -64,9 +65,14 @@ cdef void flatten_pixels "flatten_pixels" (uint32_t* pixels, Py_ssize_t count) n
 cdef void pack_gray "pack_gray" (
     const uint32_t* pixels, uint8_t* packed, Py_ssize_t count
 ) noexcept nogil:
+    """Luma. The weights add up to 256, so a grey pixel keeps its value."""
+    cdef uint32_t pixel
     cdef Py_ssize_t index
     for index in range(count):
-        packed[index] = <uint8_t>pixels[index]
+        pixel = pixels[index]
+        packed[index] = (
+            29 * (pixel & 255) + 150 * (pixel >> 8 & 255) + 77 * (pixel >> 16 & 255) + 128
+        ) >> 8
 
 
 cdef void pack_rgb "pack_rgb" (
@@ -77,6 +83,17 @@ cdef void pack_rgb "pack_rgb" (
         packed[3 * index] = bgra[4 * index + 2]
         packed[3 * index + 1] = bgra[4 * index + 1]
         packed[3 * index + 2] = bgra[4 * index]
+
+
+cdef void pack_rgba "pack_rgba" (
+    const uint8_t* bgra, uint8_t* packed, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t index
+    for index in range(count):
+        packed[4 * index] = bgra[4 * index + 2]
+        packed[4 * index + 1] = bgra[4 * index + 1]
+        packed[4 * index + 2] = bgra[4 * index]
+        packed[4 * index + 3] = bgra[4 * index + 3]
 
 
 @cython.final
@@ -123,20 +140,25 @@ cdef class Canvas:
                 return True
         return False
 
-    def pack_rows(self, Py_ssize_t first, Py_ssize_t count, bint color, uint8_t[::1] target):
-        """Write rows as PNG has them: a zero for "no filter", then grey or RGB samples."""
-        cdef Py_ssize_t stride = 1 + self.width * (3 if color else 1)
+    def pack_rows(
+        self, Py_ssize_t first, Py_ssize_t count, int channels, uint8_t[::1] target, int margin=0
+    ):
+        """Write rows as grey, RGB or RGBA, leaving `margin` bytes before each as they are."""
+        cdef Py_ssize_t stride = margin + self.width * channels
         cdef const uint32_t* pixels = self.pixels + first * self.width
+        if channels not in (1, 3, 4) or margin < 0:
+            raise ValueError("a pixel has 1, 3 or 4 channels, and a margin is not negative")
         if first < 0 or not 0 < count <= self.height - first or count * stride > len(target):
             raise ValueError("the rows must lie on the canvas and fit the target")
-        cdef uint8_t* packed = &target[0]
+        cdef uint8_t* packed = &target[0] + margin
         with nogil:
             for _ in range(count):
-                packed[0] = 0
-                if color:
-                    pack_rgb(<const uint8_t*>pixels, packed + 1, self.width)
+                if channels == 1:
+                    pack_gray(pixels, packed, self.width)
+                elif channels == 3:
+                    pack_rgb(<const uint8_t*>pixels, packed, self.width)
                 else:
-                    pack_gray(pixels, packed + 1, self.width)
+                    pack_rgba(<const uint8_t*>pixels, packed, self.width)
                 pixels += self.width
                 packed += stride
 

@@ -1,7 +1,7 @@
 """Finding the PDFs among the inputs, and naming their output."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fastexec.pdf.errors import InvalidDocument, RenderError
@@ -12,30 +12,30 @@ class Source(NamedTuple):
     name: str
     """Its path below the root, without the extension: where its pages go in the output folder."""
 
-    def output_path(self, folder: str, page: int) -> str:
-        return os.path.join(folder, self.name, f"page-{page:04d}.png")
+
+def choose_root(inputs: Sequence[str], earlier_roots: Iterable[str]) -> str:
+    """The first earlier root that holds all the inputs, or else their common parent."""
+    folders = {path if os.path.isdir(path) else os.path.dirname(path) for path in inputs}
+    common = os.path.commonpath(list(folders))
+    return next(
+        (root for root in earlier_roots if os.path.commonpath([root, common]) == root), common
+    )
 
 
-def find_sources(inputs: Sequence[str]) -> Iterator[Source | RenderError]:
+def find_sources(inputs: Sequence[str], root: str) -> Iterator[Source | RenderError]:
     """Each PDF once, in the order given, with an error in place of each unusable input."""
-    root = os.path.commonpath([_folder_of(path) for path in inputs])
+    prefix = os.path.join(root, "")
     owners: dict[str, str] = {}
     for found in (found for path in inputs for found in _expand(path)):
         if isinstance(found, RenderError):
             yield found
-            continue
-        absolute = os.path.abspath(found)
-        name = os.path.splitext(absolute.removeprefix(root).lstrip(os.sep))[0]
-        if name not in owners:
+        elif not found.startswith(prefix):
+            yield RenderError(found, None, f"it is not below the root, {root}")
+        elif (name := os.path.splitext(found.removeprefix(prefix))[0]) not in owners:
             owners[name] = found
             yield Source(found, name)
         elif os.path.realpath(owners[name]) != os.path.realpath(found):
             yield RenderError(found, None, f"its pages would replace those of {owners[name]}")
-
-
-def _folder_of(path: str) -> str:
-    absolute = os.path.abspath(path)
-    return absolute if os.path.isdir(path) else os.path.dirname(absolute)
 
 
 def _expand(path: str) -> Sequence[str | RenderError]:

@@ -1,57 +1,68 @@
-"""What a worker process keeps from page to page: its open document and its canvas."""
+"""What a worker process does with a step, and what it keeps from one to the next."""
 
-from collections.abc import Sequence
+import os
+import pickle
+import time
+from typing import Any
 
 from fastexec import CancellationToken
-from fastexec.pdf.diagnosis import identify
-from fastexec.pdf.drawing import PdfDocument
+from fastexec.pdf.drawing.document import Drawing
+from fastexec.pdf.drawing.shelf import Shelf
+from fastexec.pdf.encoding import Encoder
 from fastexec.pdf.errors import OutputError, RenderError
-from fastexec.pdf.options import Appearance
-from fastexec.pdf.output import dooms_every_write, write_whole
-from fastexec.pdf.png import encode_png
+from fastexec.pdf.output import dooms_every_write, image_name, text_name, write_whole
+from fastexec.pdf.page import DocumentInfo, Page
 from fastexec.pdf.raster import Canvas
-
-# PDFium keeps every stream that it has parsed until the document closes, so a long one is
-# reopened after this many pages, or once they amount to about this much of the file.
-_PAGES_PER_OPENING = 500
-_BYTES_PER_OPENING = 32 << 20
+from fastexec.pdf.records import Record
+from fastexec.pdf.steps import Action, Step
 
 
 class Studio:
     def __init__(self) -> None:
+        self._shelf = Shelf()
         self._canvas = Canvas()
-        self._document: PdfDocument | None = None
-        self._identity: tuple[object, ...] = ()
-        self._pages_until_reopening = 0
+        self._encoder = Encoder(self._canvas)
 
-    def open(self, path: str, passwords: Sequence[str]) -> PdfDocument:
-        """The document as it is on disk now, opened only if it has to be."""
-        status = identify(path)
-        identity = (path, status.st_ino, status.st_size, status.st_mtime_ns, passwords)
-        if self._document and (identity != self._identity or self._pages_until_reopening <= 0):
-            self._document.close()
-            self._document = None
-        if self._document is None:
-            self._document = PdfDocument(path, passwords)
-            self._identity = identity
-            affordable = _BYTES_PER_OPENING * self._document.page_count // status.st_size
-            self._pages_until_reopening = min(affordable + 1, _PAGES_PER_OPENING)
-        return self._document
-
-    def write_page(
-        self,
-        token: CancellationToken,
-        path: str,
-        passwords: Sequence[str],
-        number: int,
-        appearance: Appearance,
-        target: str,
-    ) -> None:
-        document = self.open(path, passwords)
-        self._pages_until_reopening -= 1
-        document.draw(number, appearance, self._canvas, token)
+    def perform(self, token: CancellationToken, step: Step) -> object:
+        began = time.monotonic()
+        document = self._shelf.open(step.document, step.options)
+        if step.action is Action.COUNT:
+            return document.page_count
+        if step.action is Action.MEASURE:
+            return DocumentInfo(document.page_count, document.page_sizes())
+        assert step.page is not None
+        drawing = document.draw(step.page, step.options, self._canvas, token)
+        if step.action is Action.DRAW:
+            return self._page(step, step.page, drawing)
         try:
-            write_whole(target, encode_png(self._canvas, appearance.dpi))
+            output, size = self._write(token, step, step.page, drawing)
         except OSError as error:
             kind = OutputError if dooms_every_write(error) else RenderError
-            raise kind(path, number, f"cannot write {target}: {error.strerror}") from None
+            cause = f"cannot write to {os.path.join(step.folder, step.name)}: {error.strerror}"
+            raise kind(step.document.label, step.page, cause) from None
+        seconds = round(time.monotonic() - began, 4)
+        facts = (*drawing.geometry, seconds, drawing.warnings)
+        return Record(step.document.label, step.page, "done", output, size, *facts)
+
+    def _page(self, step: Step, number: int, drawing: Drawing) -> Page:
+        appearance = step.options.appearance
+        mode = self._encoder.mode(appearance)
+        data: Any
+        if appearance.format is None:
+            data = pickle.PickleBuffer(self._encoder.pixels(mode))  # it arrives as a bytearray
+        else:
+            data = b"".join(self._encoder.encode(appearance, mode, drawing.geometry.scale))
+        geometry, text, warnings = drawing
+        return Page(number, geometry, mode, appearance.format, data, text, warnings)
+
+    def _write(
+        self, token: CancellationToken, step: Step, number: int, drawing: Drawing
+    ) -> tuple[str, int]:
+        appearance = step.options.appearance
+        if drawing.text is not None:
+            path = os.path.join(step.folder, step.name, text_name(number))
+            write_whole(path, [drawing.text.encode()], token)
+        output = os.path.join(step.name, image_name(number, appearance.format))
+        mode = self._encoder.mode(appearance)
+        pieces = self._encoder.encode(appearance, mode, drawing.geometry.scale)
+        return output, write_whole(os.path.join(step.folder, output), pieces, token)

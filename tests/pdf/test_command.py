@@ -2,6 +2,8 @@
 
 import os
 import pty
+import re
+import subprocess
 import termios
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastexec.pdf.options import PageSelection
+from fastexec.pdf.selection import PageSelection
 from support.pdfs import Page, write_pdf
 from support.processes import run_script, started
 
@@ -97,7 +99,8 @@ def test_a_selection_gives_each_page_once_and_in_order(spans, dash, comma):
         for page in range(1, 26)
         if any(a <= page and (more is None or page <= a + more) for a, more in spans)
     ]
-    assert [page for span in PageSelection.parse(text).within(25) for page in span] == expected
+    assert list(PageSelection.of(text).within(25)) == expected
+    assert PageSelection.of(str(PageSelection.of(text))) == PageSelection.of(text)
 
 
 @pytest.mark.parametrize(
@@ -113,13 +116,26 @@ def test_a_selection_gives_each_page_once_and_in_order(spans, dash, comma):
         ("--pages=1 2", "not a page or a range"),
         ("--pages=-3", "not a page or a range"),
         ("--pages=,", "no pages"),
-        ("--output=a.pdf", "cannot write to a.pdf"),
+        ("--output=a.pdf", "a.pdf: cannot write to it"),
+        ("--size=1024", "width and a height"),
+        ("--size=9x9 --dpi=72", "only one"),
+        ("--format=gif", "png, jpeg, webp, tiff, ppm"),
+        ("--quality=80", "only to the formats jpeg and webp"),
+        ("--quality=101 --format=jpeg", "from 1 to 100"),
+        ("--color=rgba --format=jpeg", "jpeg cannot hold"),
+        ("--rotate=45", "multiple of 90"),
+        ("--memory-limit=512", "such as 512M"),
+        ("--font-dir=nowhere", "nowhere is not a folder"),
+        ("--root=nowhere", "nowhere is not a folder"),
+        ("--from-file=nowhere", "cannot read nowhere"),
+        ("--from-file=- --password-file=-", "only one list"),
+        ("--scheduler=127.0.0.1:1 --workers=2", "only one"),
         ("--colour", "unrecognized"),
         ("", "empty"),
     ],
 )
 def test_a_wrong_call_exits_with_2(render, option, complaint):
-    outcome = render(write_pdf(Path("a.pdf")), option)
+    outcome = render(write_pdf(Path("a.pdf")), *re.split(" (?=--)", option))
     assert (outcome.status, outcome.files) == (2, [])
     assert complaint in outcome.messages
 
@@ -133,7 +149,77 @@ def test_passwords_are_tried_in_turn_and_never_shown(render):
     outcome = render("in", "--password", "alpha", "--password", "bêta")
     assert (outcome.status, folders(outcome)) == (1, ["first", "owner-only", "second"])
     assert "locked.pdf: it is encrypted, and no password given opens it" in outcome.messages
-    assert "alpha" not in outcome.messages
+    assert "alpha" not in outcome.messages + Path("out/manifest.jsonl").read_text()
+
+
+def test_a_password_file_keeps_spaces_and_loses_line_ends(render):
+    Path("secrets").write_bytes(b"\xef\xbb\xbffirst\r\n\r\n second \r\n")
+    write_pdf(Path("in/a.pdf"), password="first")
+    write_pdf(Path("in/b.pdf"), password=" second ")
+    assert folders(render("in", "--password-file=secrets")) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a b.pdf\né.pdf\n",
+        "\ufeffa b.pdf\r\n\r\né.pdf",
+        "  a b.pdf\t\n \n é.pdf \n\n",
+        "\"a b.pdf\"\r'é.pdf'\r",
+        "~/a b.pdf\n./é.pdf\na b.pdf\n",
+    ],
+)
+def test_a_list_of_paths_is_read_as_it_was_meant(render, monkeypatch, text):
+    monkeypatch.setenv("HOME", os.getcwd())
+    write_pdf(Path("a b.pdf"))
+    write_pdf(Path("é.pdf"))
+    Path("list").write_bytes(text.encode())
+    outcome = render("--from-file=list")
+    assert (outcome.status, folders(outcome)) == (0, ["a b", "é"])
+
+
+def test_a_listed_name_may_really_have_spaces_and_odd_bytes(render):
+    Path("list").write_bytes(os.fsencode(write_pdf(Path(" \udcff.pdf"))))
+    assert folders(render("--from-file=list")) == [" \udcff"]
+
+
+@pytest.mark.parametrize(
+    ("data", "complaint"), [("a.pdf".encode("utf-16"), "save it as UTF-8"), (b"\n", "no input")]
+)
+def test_an_unusable_list_is_a_wrong_call(render, data, complaint):
+    Path("list").write_bytes(data)
+    outcome = render("--from-file=list")
+    assert outcome.status == 2
+    assert complaint in outcome.messages
+
+
+def test_a_list_may_come_from_standard_input_and_quiet_says_nothing():
+    write_pdf(Path("a.pdf"))
+    arguments = ("-m", "fastexec", "render", "--from-file", "-", "-o", "out", "--quiet")
+    with started(*arguments, stdin=subprocess.PIPE) as process:
+        assert process.communicate("a.pdf\n") == ("", "")
+    assert Path("out/a/page-0001.png").exists()
+
+
+def test_inputs_may_stand_between_options(render):
+    outcome = render(write_pdf(Path("a.pdf")), "--dpi", "72", write_pdf(Path("b.pdf")))
+    assert folders(outcome) == ["a", "b"]
+
+
+def test_dots_after_a_link_lead_where_the_system_says(render):
+    write_pdf(Path("real/a.pdf"), Page(), Page())
+    write_pdf(Path("a.pdf"))
+    Path("real/sub").mkdir()
+    Path("link").symlink_to("real/sub")
+    assert len(render("link/../a.pdf").files) == 2
+
+
+def test_it_stops_quietly_when_nobody_reads_its_records():
+    write_pdf(Path("a.pdf"))
+    with started("-m", "fastexec", "render", "a.pdf", "-o", "out", "--json") as process:
+        process.stdout.close()
+        assert process.stderr.read().startswith("Stopped, as nobody reads")
+        assert process.wait() == 1
 
 
 def test_a_terminal_gets_a_progress_bar():

@@ -1,22 +1,21 @@
 """One bad file, page or worker costs only itself."""
 
+import contextlib
 import errno
+import fcntl
 import os
 import signal
 from pathlib import Path
 
 import pytest
 
-from fastexec import CancellationTokenSource, OperationCancelled
-from fastexec.pdf import tasks
-from fastexec.pdf.batch import start_workers
-from fastexec.pdf.options import Appearance
-from fastexec.pdf.output import claim_folder, write_whole
-from support.bodies import pid
+from fastexec import current_token
+from fastexec.pdf.manifest import Manifest
+from fastexec.pdf.output import write_whole
 from support.gates import PATIENCE, eventually
-from support.pdfs import RED_SQUARE, Page, make_pdf, slow_page, write_pdf
-from support.processes import children_of, is_alive, started
-from support.reference import load_image
+from support.pdfs import Page, make_pdf, slow_page, write_pdf
+from support.processes import is_alive, started
+from support.rendering import await_slow_page, run_with_own_mounts
 
 WHOLE = make_pdf(Page(), Page())
 
@@ -68,6 +67,7 @@ def test_a_file_that_is_untidy_but_whole_renders(render, data):
     ("page", "cause"),
     [
         (Page(size=(100, 16000)), "208 x 33,333 pixels"),
+        (Page(size=(16000, 100)), "--max-side"),
         (Page(size=(9000, 9000)), "256 megapixels"),
         (Page(entries="/CropBox [500 500 600 600]"), "the page is empty"),
     ],
@@ -97,28 +97,27 @@ def test_three_timeouts_in_a_row_end_a_document(render):
     source = write_pdf(Path("a.pdf"), *[slow_page()] * 3, Page(), Page())
     outcome = render(source, "--timeout=0.5", "--workers=1", "--dpi=72")
     assert outcome.files == []
-    assert "a.pdf: 2 more page(s) skipped after 3 timeouts" in outcome.messages
+    assert "a.pdf, pages 4-5: not tried, after 3 timeouts" in outcome.messages
 
 
-def test_drawing_stops_on_its_token_without_losing_the_worker(managed):
-    workers = managed(start_workers(1))
-    worker = workers.submit(pid).result()
-    path = str(write_pdf(Path("a.pdf"), slow_page()))
-    source = CancellationTokenSource.new_timeout(0.3)
-    task = workers.submit(
-        tasks.write_page, args=(path, (), 1, Appearance(72), "out/1.png"), token=source.token
-    )
-    with pytest.raises(OperationCancelled):
-        task.result(PATIENCE)
-    assert workers.submit(pid).result() == worker
+def test_a_file_that_hangs_while_opening_is_named(renderer):
+    """Opening a file that is leased to this process blocks until the lease is given up."""
+    handler = signal.signal(signal.SIGIO, signal.SIG_IGN)
+    with write_pdf(Path("in/a.pdf")).open("rb") as file:
+        write_pdf(Path("in/b.pdf"))
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        report = renderer.render_files("in", "out", timeout=1)
+    signal.signal(signal.SIGIO, handler)
+    [failure] = report.failures
+    assert (report.rendered, failure.page, failure.error_type) == (1, None, "PageTimeout")
+    assert failure.error == "opening timed out after 1 s"
 
 
-def test_a_worker_notices_that_its_open_file_has_changed(managed):
-    workers = managed(start_workers(1))
-    for page, mode in [(Page(), "L"), (Page(RED_SQUARE), "RGB")]:
-        path = str(write_pdf(Path("a.pdf"), page))
-        workers.submit(tasks.write_page, args=(path, (), 1, Appearance(), "out/1.png")).result()
-        assert load_image("out/1.png").mode == mode
+def test_a_page_past_the_memory_limit_fails_alone(render):
+    source = write_pdf(Path("a.pdf"), Page(size=(4000, 4000)), Page())
+    outcome = render(source, "--memory-limit=150M", "--workers=1")
+    assert (outcome.pages("failed"), outcome.pages("done")) == ([1], [2])
+    assert "passed its memory limit" in outcome.messages
 
 
 class TestWhileAPageIsBeingDrawn:
@@ -128,10 +127,7 @@ class TestWhileAPageIsBeingDrawn:
         write_pdf(Path("a.pdf"), Page(), slow_page(in_form=True), Page())
         with started("-m", "fastexec", "render", "a.pdf", "-o", "out", "--workers=1") as command:
             eventually(Path("out/a/page-0001.png").exists)
-            [worker] = children_of(command.pid)
-            memory = Path(f"/proc/{worker}/statm")
-            eventually(lambda: int(memory.read_text().split()[1]) * 4096 > 4166**2 * 4)
-            yield command, worker
+            yield command, await_slow_page(command.pid)
 
     def test_a_crash_fails_that_page(self, drawing):
         command, worker = drawing
@@ -158,29 +154,54 @@ class TestOutput:
             yield b"half"
             raise OSError(errno.ENOSPC, "full")
 
-        write_whole("out/page.png", [b"old"])
+        write_whole("out/page.png", [b"old"], current_token())
         with pytest.raises(OSError, match="full"):
-            write_whole("out/page.png", pieces())
+            write_whole("out/page.png", pieces(), current_token())
         assert [(path.name, path.read_bytes()) for path in Path("out").iterdir()] == [
             ("page.png", b"old")
         ]
 
-    def test_a_full_disk_stops_the_run(self, render):
-        Path("out/a").mkdir(parents=True)
-        Path("out/a/.page-0002.png.part").symlink_to("/dev/full")
-        outcome = render(write_pdf(Path("a.pdf"), *[Page()] * 4), "--workers=1")
-        assert (outcome.status, os.listdir("out/a")) == (1, ["page-0001.png"])
-        assert "No space left on device" in outcome.messages
-        assert "Stopped: 1 page written" in outcome.messages
+    @pytest.mark.parametrize("kilobytes", [4, 64, 200])
+    def test_a_full_disk_stops_the_run_and_the_next_resumes(self, kilobytes):
+        write_pdf(Path("a.pdf"), *[Page()] * 12)
+        Path("out").mkdir()
+        output = run_with_own_mounts(f"""
+            mount -t tmpfs -o size={kilobytes}k tmpfs out
+            $FASTEXEC render a.pdf -o out --format ppm; echo "status $?"
+            find out -name '*.part' -o -name '*.ppm' ! -size 45015c
+            mount -o remount,size=9m out
+            $FASTEXEC render a.pdf -o out --format ppm --quiet; echo "status $?"
+            ls -A out/a | wc -l
+        """)
+        complaint, summary, *rest = output.splitlines()
+        assert "No space left on device" in complaint
+        assert summary.startswith("Stopped: ")
+        assert rest == ["status 1", "status 0", "12"]
+
+    def test_a_read_only_folder_is_refused(self):
+        write_pdf(Path("a.pdf"))
+        Path("out").mkdir()
+        output = run_with_own_mounts("""
+            mount -t tmpfs -o ro tmpfs out
+            $FASTEXEC render a.pdf -o out; echo "status $?"
+        """)
+        assert output.endswith("out: cannot write to it: Read-only file system\nstatus 2")
 
     def test_a_name_that_cannot_be_a_folder_fails_only_its_file(self, render):
-        write_whole("out/a", [b"somebody's file"])
+        Path("out").mkdir()
+        Path("out/a").write_text("somebody's file")
         outcome = render(write_pdf(Path("a.pdf")), write_pdf(Path("b.pdf")))
         assert (outcome.status, outcome.files) == (1, ["a", "b/page-0001.png"])
-        assert "cannot write out/a/page-0001.png" in outcome.messages
+        assert "cannot write to out/a" in outcome.messages
 
     def test_a_second_run_on_the_same_folder_is_refused(self, render):
-        with claim_folder("out"):
+        with contextlib.closing(Manifest("out")):
             outcome = render(write_pdf(Path("a.pdf")))
         assert (outcome.status, outcome.files) == (2, [])
         assert "another run" in outcome.messages
+
+
+def test_an_unreadable_file_is_named():
+    write_pdf(Path("a.pdf")).chmod(0)
+    output = run_with_own_mounts("setpriv --bounding-set=-all $FASTEXEC render a.pdf -o out; true")
+    assert "a.pdf: it cannot be read: Permission denied" in output

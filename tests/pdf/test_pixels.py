@@ -10,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from fastexec.pdf.png import encode_png
+from fastexec.pdf.encoding.png import encode_png
+from fastexec.pdf.encoding.tiff import encode_tiff
 from fastexec.pdf.raster import Canvas
-from support.pdfs import BLACK_TEXT, RED_SQUARE, Page, filled_field, write_pdf
+from support.pdfs import BLACK_TEXT, RED_SQUARE, SQUARE_ANNOTATION, Page, filled_field, write_pdf
 from support.reference import largest_difference, load_image, reference_pages
 
 CORPUS_PASSWORDS = {
@@ -20,7 +21,6 @@ CORPUS_PASSWORDS = {
     "password-graph": "user",
     "password-small": "test_user",
 }
-SQUARE_ANNOTATION = "/Annots [<< /Subtype /Square /Rect [10 10 40 40] /IC [0 0 1] /F 4 >>]"
 
 
 @pytest.fixture
@@ -120,6 +120,7 @@ def test_any_canvas_is_flattened_and_encoded_exactly(width, height, grey, seed):
 
     alpha = rgba[..., 3:] / 255
     expected = numpy.round(rgba[..., :3] * alpha + 255 * (1 - alpha))
-    data = b"".join(encode_png(canvas, 150))
-    Image.open(io.BytesIO(data)).verify()
-    assert (numpy.asarray(Image.open(io.BytesIO(data)).convert("RGB")) == expected).all()
+    for encode in (encode_png, encode_tiff):
+        data = b"".join(encode(canvas, 3 if canvas.has_color() else 1, 150))
+        Image.open(io.BytesIO(data)).verify()
+        assert (numpy.asarray(Image.open(io.BytesIO(data)).convert("RGB")) == expected).all()

@@ -6,9 +6,15 @@ from typing import NamedTuple
 
 RED_SQUARE = "1 0 0 rg 10 10 30 30 re f"
 BLACK_TEXT = "BT /Helvetica 24 Tf 10 30 Td (Page) Tj ET"
+SQUARE_ANNOTATION = "/Annots [<< /Subtype /Square /Rect [10 10 40 40] /IC [0 0 1] /F 4 >>]"
+JAPANESE_TEXT = "BT /Japanese 24 Tf 10 30 Td <65E5672C> Tj ET"
+"""In a font that is not embedded."""
 
 _RESOURCES = (
-    "/Font << /Helvetica << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> "
+    "/Font << /Helvetica << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> "
+    "/Japanese << /Type /Font /Subtype /Type0 /BaseFont /Squares /Encoding /UniJIS-UCS2-H "
+    "/DescendantFonts [<< /Type /Font /Subtype /CIDFontType2 /BaseFont /Squares "
+    "/CIDSystemInfo << /Registry (Adobe) /Ordering (Japan1) /Supplement 2 >> >>] >> >> "
     "/ExtGState << /Difference << /BM /Difference >> /Half << /ca 0.5 >> >>"
 )
 
@@ -22,9 +28,13 @@ class Page(NamedTuple):
     """Wrap the content in a form XObject, inside which PDFium never looks at the pause callback."""
 
 
-def slow_page(*, in_form=False):
+def slow_page(*, in_form=False, side=600):
     """A page that takes many seconds to draw, and moments to parse."""
-    return Page("/Half gs " + "0 0 600 600 re f " * 50_000, (2000, 2000), in_form=in_form)
+    return Page("/Half gs " + f"0 0 {side} {side} re f " * 50_000, (2000, 2000), in_form=in_form)
+
+
+def numbered_pages(count):
+    return [Page(f"BT /Helvetica 24 Tf 10 30 Td ({number + 1}) Tj ET") for number in range(count)]
 
 
 def filled_field(value):
@@ -35,9 +45,9 @@ def filled_field(value):
     )
 
 
-def make_pdf(*pages, password=None, claimed_count=None):
+def make_pdf(*pages, password=None, claimed_count=None, catalog=""):
     cipher = _Cipher(password) if password is not None else None
-    objects = [b"<< /Type /Catalog /Pages 2 0 R >>", b""]
+    objects = [f"<< /Type /Catalog /Pages 2 0 R {catalog} >>".encode(), b""]
 
     def add(body):
         objects.append(body)

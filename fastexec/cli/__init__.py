@@ -1,0 +1,84 @@
+"""The `fastexec` command: a thin layer on fastexec.pdf."""
+
+import contextlib
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+
+from fastexec import pdf
+from fastexec.cli.arguments import Call, parse
+from fastexec.cli.terminal import ProgressBar, say, summarize
+
+_ALL_DONE, _SOME_FAILED, _WRONG_CALL = 0, 1, 2
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class _Stopped(KeyboardInterrupt):
+    """A signal asked the run to stop."""
+
+    def __init__(self, signal_number: int) -> None:
+        self.exit_status = 128 + signal_number
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    with _stopping_on_signals():
+        try:
+            return _render(parse(argv))
+        except _Stopped as stop:
+            return stop.exit_status
+
+
+def _render(call: Call) -> int:
+    began = time.monotonic()
+    report = pdf.Report()
+    try:
+        _run(call, report)
+        ending, status = "Done", _SOME_FAILED if report.failures else _ALL_DONE
+    except _Stopped as stop:
+        ending, status = "Interrupted", stop.exit_status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for Python's last flush
+        ending, status = "Stopped, as nobody reads the records", _SOME_FAILED
+    except (pdf.OutputError, pdf.ClusterError, BrokenExecutor) as error:
+        say(f"fastexec: {error}")
+        if isinstance(error, pdf.FolderError):
+            return _WRONG_CALL
+        ending, status = "Stopped", _SOME_FAILED
+    summarize(report, ending, time.monotonic() - began, call.quiet)
+    return status
+
+
+def _run(call: Call, report: pdf.Report) -> None:
+    with (
+        contextlib.closing(ProgressBar(call.quiet)) as bar,
+        pdf.Renderer(**call.staffing) as renderer,
+    ):
+
+        def on_record(record: pdf.Record) -> None:
+            report.add(record)
+            if call.json:
+                bar.print(record.to_json())
+            bar.advance(record)
+
+        renderer.render_files(
+            call.inputs, call.output, progress=on_record, estimate=bar.expect, **call.options
+        )
+
+
+@contextlib.contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    def stop(signal_number: int, frame: object) -> None:
+        for number in _STOP_SIGNALS:  # stopping takes a second at most, and must not be cut short
+            signal.signal(number, lambda *_: None)
+        raise _Stopped(signal_number)
+
+    previous = {number: signal.signal(number, stop) for number in _STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

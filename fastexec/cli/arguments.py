@@ -1,0 +1,98 @@
+"""The command line. The rendering options come from their one definition."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from fastexec.cli.lists import read_passwords, read_paths
+from fastexec.cli.terminal import escape
+from fastexec.pdf import checks
+from fastexec.pdf.options import Appearance, Filing, Scope, Staffing, options_for_files, rules, take
+
+_TITLES = {
+    Appearance: "the image",
+    Scope: "each document",
+    Filing: "naming and reruns",
+    Staffing: "workers",
+}
+
+
+class Call(NamedTuple):
+    inputs: Sequence[str]
+    output: str
+    options: dict[str, Any]
+    staffing: dict[str, Any]
+    json: bool
+    quiet: bool
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {escape(message)}\nFor the options: fastexec render --help\n")
+
+
+def parse(argv: Sequence[str] | None) -> Call:
+    """Exit with status 2 if the call is wrong."""
+    parser = _make_parser()
+    arguments, rest = parser.parse_known_args(argv)
+    # argparse takes inputs only in one unbroken row.
+    if unknown := [argument for argument in rest if argument.startswith("-")]:
+        parser.error(f"unrecognized option {unknown[0].partition('=')[0]}")
+    try:
+        return _to_call(vars(arguments) | {"inputs": arguments.inputs + rest})
+    except ValueError as error:
+        parser.error(str(error))
+
+
+def _to_call(given: dict[str, Any]) -> Call:
+    inputs, output = given.pop("inputs"), checks.absolute_path(given.pop("output"))
+    json, quiet = given.pop("json"), given.pop("quiet")
+    path_lists, password_lists = given.pop("from_file"), given.pop("password_file")
+    if (path_lists + password_lists).count("-") > 1:
+        raise ValueError("only one list can come from standard input")
+    inputs += (path for name in path_lists for path in read_paths(name))
+    if not inputs:
+        raise ValueError("no input is named")
+    for name in password_lists:
+        given["password"] = given.get("password", []) + read_passwords(name)
+    staffing = take(Staffing, given)
+    if staffing.workers and staffing.scheduler:
+        raise ValueError(
+            "give only one of --workers and --scheduler: a cluster has its own workers"
+        )
+    options_for_files(given)
+    return Call(checks.paths(inputs), output, given, staffing._asdict(), json, quiet)
+
+
+def _make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="fastexec", description="Render PDFs to images, fast.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    render = commands.add_parser(
+        "render",
+        help="render PDFs to images",
+        usage="%(prog)s INPUT... -o DIR [options]",
+        description="Render each page to DIR/<name>/page-0001.png. Run it again to resume.",
+        epilog="Exit status: 0 all done, 1 some failed, 2 wrong call, 130 Ctrl-C, 143 SIGTERM.",
+        allow_abbrev=False,
+    )
+    add = render.add_argument
+    add("inputs", nargs="*", metavar="INPUT", help="a PDF, or a folder to search")
+    add("-o", "--output", required=True, metavar="DIR", help="where the images go")
+    for flag, what in (("--from-file", "inputs"), ("--password-file", "passwords to try")):
+        help = f"{what}, one a line; - is standard input"
+        add(flag, action="append", default=[], metavar="LIST", help=help)
+    add("--json", action="store_true", help="print a record for each page or failed file")
+    add("--quiet", action="store_true", help="show only failures and warnings")
+    for group, title in _TITLES.items():
+        _add_options(render.add_argument_group(title), group)
+    return parser
+
+
+def _add_options(section: Any, group: type[Any]) -> None:
+    for name, rule, default in rules(group):
+        flag = ("--no-" if default is True else "--") + name.replace("_", "-")
+        if rule.placeholder is None:
+            how = {"action": "store_const", "const": not default}
+        else:
+            how = {"action": "append" if rule.repeats else "store", "metavar": rule.placeholder}
+        section.add_argument(flag, dest=name, default=argparse.SUPPRESS, help=rule.help, **how)

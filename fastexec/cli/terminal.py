@@ -1,0 +1,80 @@
+"""What the command shows: the progress bar and the summary."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from fastexec import pdf
+from fastexec.pdf.selection import PageSelection
+
+
+class ProgressBar:
+    """It appears with the first page that is drawn, and only on a terminal."""
+
+    def __init__(self, quiet: bool) -> None:
+        self._is_wanted = not quiet and sys.stderr.isatty()
+        self._bar: Any = None
+        self._expected = self._skipped = 0
+
+    def expect(self, count: int) -> None:
+        self._expected = count
+
+    def advance(self, record: pdf.Record) -> None:
+        if record.status == "skipped":  # counted, they would distort the rate and the time left
+            self._skipped += 1
+        elif self._is_wanted:
+            total = self._expected - self._skipped
+            if self._bar is None:
+                from tqdm import tqdm  # slow to import
+
+                self._bar = tqdm(
+                    total=total, unit=" pages", leave=False, dynamic_ncols=True, smoothing=0.1
+                )
+            self._bar.total = total
+            self._bar.update()
+
+    def print(self, line: str) -> None:
+        if self._bar is not None and sys.stdout.isatty():
+            self._bar.clear()
+        print(line, flush=True)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def summarize(report: pdf.Report, ending: str, seconds: float, quiet: bool) -> None:
+    _say_grouped(
+        "warning", ((record, each) for record in report.warnings for each in record.warnings)
+    )
+    _say_grouped("failed", ((record, record.error or "") for record in report.failures))
+    if not quiet:
+        earlier = f", {report.skipped} already done" if report.skipped else ""
+        say(
+            f"{ending}: {_count(report.rendered, 'page')} written in {seconds:.1f} s "
+            f"({report.rendered / seconds:.0f} pages/s){earlier}, "
+            f"{_count(len(report.failures), 'failure')}."
+        )
+
+
+def say(line: str) -> None:
+    print(escape(line), file=sys.stderr)
+
+
+def escape(text: str) -> str:
+    """File names are anyone's text, and must not be able to drive the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def _say_grouped(label: str, notes: Iterable[tuple[pdf.Record, str]]) -> None:
+    """One line for all the pages of a source that have the same thing wrong."""
+    groups: dict[tuple[str, str], list[int]] = {}
+    for record, cause in notes:
+        groups.setdefault((record.source, cause), []).extend([record.page] if record.page else [])
+    for (source, cause), pages in sorted(groups.items(), key=lambda group: (group[0][0], group[1])):
+        where = f", page{'s' * (len(pages) > 1)} {PageSelection.of(pages)}" if pages else ""
+        say(f"{label}: {source}{where}: {cause}")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,1 @@
+"""Running errands on Dask distributed, which does all the scheduling, transport and recovery."""

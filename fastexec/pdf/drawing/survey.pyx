@@ -1,0 +1,50 @@
+"""A walk over a page's objects. There can be a million, which is too many for ctypes."""
+
+from libc.stdint cimport uintptr_t
+
+import ctypes
+
+import pypdfium2_raw as pdfium
+
+ctypedef int (*IntOf)(void* subject) noexcept nogil
+ctypedef void* (*PartOf)(void* subject) noexcept nogil
+ctypedef void* (*PageObjectAt)(void* page, int index) noexcept nogil
+ctypedef void* (*FormObjectAt)(void* form, unsigned long index) noexcept nogil
+
+
+cdef void* address_of(pointer) except? NULL:
+    return <void*><uintptr_t>(ctypes.cast(pointer, ctypes.c_void_p).value or 0)
+
+
+cdef IntOf count_page_objects = <IntOf>address_of(pdfium.FPDFPage_CountObjects)
+cdef PageObjectAt page_object_at = <PageObjectAt>address_of(pdfium.FPDFPage_GetObject)
+cdef IntOf count_form_objects = <IntOf>address_of(pdfium.FPDFFormObj_CountObjects)
+cdef FormObjectAt form_object_at = <FormObjectAt>address_of(pdfium.FPDFFormObj_GetObject)
+cdef IntOf type_of = <IntOf>address_of(pdfium.FPDFPageObj_GetType)
+cdef IntOf render_mode_of = <IntOf>address_of(pdfium.FPDFTextObj_GetTextRenderMode)
+cdef PartOf font_of = <PartOf>address_of(pdfium.FPDFTextObj_GetFont)
+cdef IntOf is_embedded = <IntOf>address_of(pdfium.FPDFFont_GetIsEmbedded)
+
+cdef int TEXT = pdfium.FPDF_PAGEOBJ_TEXT
+cdef int FORM = pdfium.FPDF_PAGEOBJ_FORM
+cdef int INVISIBLE = pdfium.FPDF_TEXTRENDERMODE_INVISIBLE
+
+
+def borrows_fonts(page):
+    """Whether any visible text is in a font that the document does not embed."""
+    cdef void* handle = address_of(page)
+    cdef int index
+    for index in range(count_page_objects(handle)):
+        if borrows_font(page_object_at(handle, index)):
+            return True
+    return False
+
+
+cdef bint borrows_font(void* item) noexcept nogil:
+    cdef int kind = type_of(item)
+    cdef int index
+    if kind == FORM:  # PDFium limits their depth
+        for index in range(count_form_objects(item)):
+            if borrows_font(form_object_at(item, index)):
+                return True
+    return kind == TEXT and is_embedded(font_of(item)) == 0 and render_mode_of(item) != INVISIBLE

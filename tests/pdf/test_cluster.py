@@ -1,0 +1,212 @@
+"""The same job on a real Dask scheduler and workers, started on loopback."""
+
+import json
+import os
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+
+from fastexec import CancellationTokenSource, OperationCancelled, Priority, pdf
+from support.gates import PATIENCE, eventually, in_thread
+from support.pdfs import RED_SQUARE, Page, make_pdf, numbered_pages, slow_page, write_pdf
+from support.processes import run_script, started
+from support.rendering import (
+    OWN_MOUNTS,
+    await_slow_page,
+    drawing_slow_pages,
+    files_in,
+    require_own_mounts,
+)
+
+pytest.importorskip("distributed")
+from support.cluster import Cluster
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster"), workers=2) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def own(tmp_path):
+    """One that the test may harm."""
+    with Cluster(tmp_path, workers=1) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def remote(shared):
+    with pdf.Renderer(client=shared.client) as renderer:
+        yield renderer
+
+
+@pytest.fixture
+def job(renderer):
+    """Some seconds of work in `in`, and its local result."""
+    for name in "abcd":
+        pages = [page._replace(size=(1200, 1200)) for page in numbered_pages(40)]
+        write_pdf(Path(f"in/{name}.pdf"), *pages)
+    renderer.render_files("in", "local")
+    return files_in("local")
+
+
+def await_pages(count):
+    eventually(lambda: len(list(Path("out").glob("*/*.png"))) >= count)
+
+
+def test_the_corpus_comes_out_byte_for_byte(shared, renderer, render, corpus):
+    renderer.render_files(corpus / "bench", "local", text=True)
+    outcome = render(corpus / "bench", "--text", "--scheduler", shared.address)
+    assert (outcome.status, len(outcome.records)) == (0, 285)
+    assert files_in("out") == files_in("local")
+
+
+def test_records_and_errors_are_those_of_a_local_run(remote, renderer):
+    write_pdf(Path("in/a.pdf"), Page(), Page(size=(100, 16000)), Page(RED_SQUARE))
+    write_pdf(Path("in/locked.pdf"), password="secret")
+    Path("in/page.pdf").write_text("<html>")
+    Path("in/link.pdf").symlink_to("nowhere")
+
+    def records(renderer, folder):
+        seen = []
+        renderer.render_files("in", folder, progress=seen.append)
+        return sorted(str(record._replace(seconds=None)) for record in seen)
+
+    assert records(remote, "out") == records(renderer, "local")
+    assert files_in("out") == files_in("local")
+    assert remote.render_files("in", "out").skipped == 2
+
+
+def test_pages_come_into_memory_too(remote, renderer):
+    data = make_pdf(*numbered_pages(5))
+    assert remote.info(data).result().page_count == 5
+    there, here = ([page.data for page in each.render_pages(data)] for each in (remote, renderer))
+    assert there == here
+    with pytest.raises(pdf.InvalidDocument, match="No such file"):
+        remote.submit_page("nowhere.pdf", 1).result()
+
+
+def test_small_files_travel_many_to_a_task(shared, remote):
+    for number in range(300):
+        write_pdf(Path(f"in/{number}.pdf"))
+    before = shared.count_tasks()
+    assert remote.render_files("in", "out").rendered == 300
+    assert shared.count_tasks() - before < 100
+
+
+def test_a_crash_or_a_hang_leaves_the_dask_workers_standing(shared, remote):
+    workers = shared.client.run(os.getpid)
+    source = write_pdf(Path("a.pdf"), slow_page(in_form=True), Page())
+    batch = in_thread(remote.render_files, source, "out")
+    os.kill(await_slow_page(os.getpid()), signal.SIGSEGV)
+    [crash] = batch().failures
+    [hang] = remote.render_files(source, "out", timeout=1).failures
+    assert (crash.error_type, hang.error_type) == ("RenderCrash", "PageTimeout")
+    assert (os.listdir("out/a"), shared.client.run(os.getpid)) == (["page-0002.png"], workers)
+
+
+def test_priority_and_cancellation_reach_the_node(shared, remote):
+    stop = CancellationTokenSource()
+    task = remote.submit_page(
+        make_pdf(slow_page(in_form=True, side=2000)),
+        1,
+        token=stop.token,
+        priority=Priority.CRITICAL,
+    )
+    await_slow_page(os.getpid())
+    priorities = shared.client.run_on_scheduler(
+        lambda dask_scheduler: [task.priority[0] for task in dask_scheduler.tasks.values()]
+    )
+    stop.cancel()
+    with pytest.raises(OperationCancelled):
+        task.result(PATIENCE)
+    eventually(lambda: not drawing_slow_pages(os.getpid()))
+    assert priorities == [-2]  # Dask stores it negated
+
+
+def test_passwords_appear_nowhere(shared, remote):
+    source = write_pdf(Path("a.pdf"), Page(), slow_page(), password="swordfish")
+    batch = in_thread(lambda: remote.render_files(source, "out", password="swordfish", timeout=2))
+    await_slow_page(os.getpid())
+    tasks = shared.client.run_on_scheduler(
+        lambda dask_scheduler: [repr(task.run_spec.args) for task in dask_scheduler.tasks.values()]
+    )
+    dump = shared.client.run(lambda dask_worker: repr(dask_worker._to_dict()))
+    assert (batch().rendered, len(tasks) > 0) == (1, True)
+    assert "swordfish" not in f"{tasks}{dump}{shared.logs()}"
+
+
+def test_adding_a_worker_and_killing_one_loses_no_page(own, job):
+    [first] = own.client.run(os.getpid).values()
+    with pdf.Renderer(client=own.client) as renderer:
+        batch = in_thread(renderer.render_files, "in", "out")
+        await_pages(5)
+        os.kill(first, signal.SIGKILL)
+        own.add_worker()
+        report = batch()
+    assert (report.rendered, report.failures, files_in("out") == job) == (160, [], True)
+
+
+@pytest.mark.parametrize("victim", ["client", "scheduler"])
+def test_after_a_kill_the_same_command_resumes(own, render, job, victim):
+    arguments = ("in", "--scheduler", own.address)
+    with started("-m", "fastexec", "render", "-o", "out", "--json", *arguments) as command:
+        assert json.loads(command.stdout.readline())["status"] == "done"
+        if victim == "scheduler":
+            own.kill_scheduler()
+            _, messages = command.communicate(timeout=PATIENCE)
+            assert (command.returncode, "Traceback" in messages) == (1, False)
+            assert f"Dask scheduler {own.address}" in messages
+            own.restart()
+    outcome = render(*arguments)
+    assert (outcome.status, files_in("out") == job) == (0, True)
+    assert outcome.pages("skipped")
+
+
+@pytest.mark.parametrize("hidden", ["in", "out"])
+def test_a_node_that_cannot_see_the_files_is_named(tmp_path, render, hidden):
+    require_own_mounts()
+    write_pdf(Path("in/a.pdf"))
+    Path("out").mkdir()
+    hide = [*OWN_MOUNTS, "sh", "-c", 'mount -t tmpfs tmpfs "$0" && exec "$@"', tmp_path / hidden]
+    with Cluster(tmp_path, workers=0) as cluster:
+        cluster.add_worker(prefix=hide)
+        outcome = render("in", "--scheduler", cluster.address)
+    assert (outcome.status, outcome.files) == (1, [])
+    assert f"cannot see {hidden}/" in outcome.messages
+
+
+def test_a_node_with_another_version_is_named_whenever_it_joins(tmp_path):
+    Path("old/fastexec-0.0.1.dist-info").mkdir(parents=True)
+    Path("old/fastexec-0.0.1.dist-info/METADATA").write_text("Name: fastexec\nVersion: 0.0.1\n")
+    with Cluster(tmp_path, workers=0) as cluster, pdf.Renderer(client=cluster.client) as early:
+        cluster.add_worker(prefix=["env", f"PYTHONPATH={tmp_path}/old"])
+        with pytest.raises(pdf.ClusterError, match=r"has fastexec 0\.0\.1"):
+            pdf.Renderer(client=cluster.client)
+        with pytest.raises(pdf.ClusterError, match=r"has fastexec 0\.0\.1"):
+            early.render_files(write_pdf(Path("a.pdf")), "out")
+
+
+def test_an_unreachable_scheduler_is_named(render):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        outcome = render(write_pdf(Path("a.pdf")), "--scheduler", address)
+    assert outcome.status == 1
+    assert f"cannot reach a Dask scheduler at {address}" in outcome.messages
+
+
+def test_a_missing_extra_is_named():
+    output = run_script("""
+        import sys
+        sys.modules["distributed"] = None
+        from fastexec import pdf
+        try:
+            pdf.Renderer(scheduler="tcp://127.0.0.1:1")
+        except pdf.ClusterError as error:
+            print(error)
+    """)
+    assert "pip install '.[dask]'" in output

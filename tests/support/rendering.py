@@ -1,0 +1,73 @@
+"""Catching a renderer in the act, and running it among mounts of its own."""
+
+import contextlib
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.gates import PATIENCE, eventually
+from support.processes import children_of
+
+OWN_MOUNTS = ("unshare", "--map-root-user", "--mount")
+
+_SLOW_PAGE_BYTES = 4166**2 * 4  # its bitmap at 150 dpi
+
+
+def descendants_of(pid):
+    with contextlib.suppress(FileNotFoundError):
+        for child in children_of(pid):
+            yield child
+            yield from descendants_of(child)
+
+
+def drawing_slow_pages(ancestor):
+    """The processes that have PDFium and a slow page's bitmap, and are running."""
+    found = []
+    for pid in descendants_of(ancestor):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+            is_large = int(fields[21]) * os.sysconf("SC_PAGESIZE") > _SLOW_PAGE_BYTES
+            if fields[0] == "R" and is_large and "pdfium" in Path(f"/proc/{pid}/maps").read_text():
+                found.append(pid)
+    return found
+
+
+def await_slow_page(ancestor):
+    """The id of the process that is drawing one."""
+    found = []
+    eventually(lambda: found.extend(drawing_slow_pages(ancestor)) or found)
+    return found[0]
+
+
+def require_own_mounts():
+    probe = subprocess.run([*OWN_MOUNTS, "mount", "-t", "tmpfs", "tmpfs", "."], capture_output=True)
+    if probe.returncode:
+        pytest.skip("this system does not let a user mount a filesystem")
+
+
+def run_with_own_mounts(script):
+    """A shell script's output and errors. In it, $FASTEXEC is the command."""
+    require_own_mounts()
+    return subprocess.run(
+        [*OWN_MOUNTS, "sh", "-c", script],
+        env={**os.environ, "FASTEXEC": f"{shlex.quote(sys.executable)} -m fastexec"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=PATIENCE,
+        check=True,
+    ).stdout.strip()
+
+
+def files_in(folder):
+    """Each file's bytes by its name, apart from the manifest."""
+    paths = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {
+        str(path.relative_to(folder)): path.read_bytes()
+        for path in paths
+        if path.name != "manifest.jsonl"
+    }
