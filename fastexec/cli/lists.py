@@ -1,5 +1,6 @@
 """Files that people write, with one path or password a line."""
 
+import codecs
 import os
 import sys
 
@@ -14,17 +15,14 @@ def read_paths(path: str) -> list[str]:
 
 
 def _read_lines(path: str) -> list[str]:
-    source = sys.stdin.fileno() if path == "-" else path
     try:
-        with open(
-            source, encoding="utf-8-sig", errors="surrogateescape", closefd=path != "-"
-        ) as file:
-            text = file.read()
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            data = file.read()
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
-    if "\0" in text:
+    if b"\0" in data:
         raise ValueError(f"{path} has NUL characters, as UTF-16 does: save it as UTF-8, one a line")
-    return text.split("\n")
+    return list(map(os.fsdecode, data.removeprefix(codecs.BOM_UTF8).splitlines()))
 
 
 def _as_meant(line: str) -> str:

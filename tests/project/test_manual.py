@@ -1,0 +1,80 @@
+"""The manual is true: its examples run, its links lead somewhere, and it omits no public name."""
+
+import inspect
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+import fastexec
+from fastexec import cli, futures, pdf
+from support.gates import PATIENCE
+from support.manual import PAGES, ROOT, examples
+from support.processes import started
+
+COMMANDS = [
+    line.partition("fastexec ")[2]
+    for example in examples("sh")
+    for line in example.code.splitlines()
+    if "fastexec render" in line and "--scheduler" not in line
+]
+
+
+@pytest.fixture(autouse=True)
+def beside_the_examples(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("example", examples("python"), ids=lambda example: example.page)
+def test_an_example_prints_what_the_manual_says(example):
+    for module in ("PySide6", "distributed"):
+        if module in example.code:
+            pytest.importorskip(module)
+    Path("example.py").write_text(example.code)
+    with started("example.py") as process:
+        output, errors = process.communicate(timeout=3 * PATIENCE)
+    assert (process.returncode, output) == (0, example.output), errors
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command_renders(command):
+    assert cli.main(shlex.split(command, comments=True)) == 0
+    assert list(Path().glob("*/sample/page-0001.*"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+        assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
+
+
+def test_every_option_and_record_key_is_documented(capsys):
+    with pytest.raises(SystemExit):
+        cli.main(["render", "--help"])
+    options = set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help", "--output"}
+    assert options == set(re.findall(r"--[a-z][a-z-]+", (ROOT / "docs/rendering.md").read_text()))
+    manifest = (ROOT / "docs/manifest.md").read_text()
+    assert [field for field in pdf.Record._fields if f"`{field}`" not in manifest] == []
+
+
+@pytest.mark.parametrize("module", [fastexec, futures, pdf])
+def test_every_public_name_has_a_docstring(module):
+    def is_ours(value):
+        return getattr(value, "__module__", "").startswith("fastexec")
+
+    names = {name: getattr(module, name) for name in module.__all__}
+    ours = {name: value for name, value in names.items() if is_ours(value)}
+    for name, cls in list(ours.items()):
+        for base in filter(is_ours, cls.__mro__ if inspect.isclass(cls) else ()):
+            ours |= {
+                f"{name}.{member}": getattr(cls, member)
+                for member, value in vars(base).items()
+                if not member.startswith("_")
+                and (inspect.isroutine(value) or inspect.isgetsetdescriptor(value))
+            }
+    assert [name for name, value in ours.items() if not value.__doc__] == []
