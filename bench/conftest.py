@@ -2,41 +2,56 @@
 
 import gc
 import statistics
+import tempfile
 import time
 from pathlib import Path
 
 import pytest
 
-from results import Ratio, format_ratios
+from publish import publish
+from results import Ratio, format_tables
 
-CORPUS = Path(__file__).parents[2] / "shared" / "corpus" / "bench"
-RATIOS = pytest.StashKey[list]()
+SHARED = Path(__file__).parents[2] / "shared"
+RESULTS = pytest.StashKey[dict]()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--corpus", type=Path, default=CORPUS, help="a folder of PDFs to render")
+    add = parser.addoption
+    add("--corpus", type=Path, default=SHARED / "corpus/bench", help="a folder of PDFs to render")
+    add("--fastpdf2png", default=SHARED / "tools/fastpdf2png", help="that peer's program")
+    add("--publish", action="store_true", help="write the figures and charts into the docs")
 
 
 def pytest_configure(config):
-    config.stash[RATIOS] = []
+    config.stash[RESULTS] = {}
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    terminalreporter.section("ratios (medians)")
-    terminalreporter.write_line(format_ratios(config.stash[RATIOS]))
+    for topic, results in config.stash[RESULTS].items():
+        terminalreporter.section(f"{topic} (medians)")
+        terminalreporter.write_line(format_tables(results))
+        if config.getoption("--publish"):
+            publish(topic, results)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def corpus(request):
     folder = request.config.getoption("--corpus")
     if not folder.is_dir():
         pytest.skip("name a folder of PDFs with --corpus")
-    return folder
+    return folder.absolute()
+
+
+@pytest.fixture
+def output():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as ram_disk:
+        yield Path(ram_disk, "out")
 
 
 @pytest.fixture
 def report(request):
-    return request.config.stash[RATIOS].append
+    topic = request.path.stem.removeprefix("test_")
+    return request.config.stash[RESULTS].setdefault(topic, []).append
 
 
 @pytest.fixture
@@ -46,7 +61,17 @@ def race(benchmark, report):
     Every call does `count` units of work. The garbage collector stays on.
     """
 
-    def run(work, ours, peers, *, count=1, rounds=7, before_each=gc.collect, fastest_only=False):
+    def run(
+        work,
+        ours,
+        peers,
+        *,
+        count=1,
+        rounds=7,
+        before_each=gc.collect,
+        fastest_only=False,
+        headline=False,
+    ):
         times = {name: [] for name, (call, _) in peers.items() if call is not None}
 
         def let_the_peers_run():
@@ -61,6 +86,6 @@ def race(benchmark, report):
         our_time = benchmark.stats["median"] / count
         theirs = {name: statistics.median(times[name][1:]) / count for name in times}
         for name in [min(theirs, key=theirs.get)] if fastest_only else peers:
-            report(Ratio(work, name, our_time, theirs.get(name), "s", peers[name][1]))
+            report(Ratio(work, name, our_time, theirs.get(name), "s", peers[name][1], headline))
 
     return run

@@ -48,4 +48,11 @@ def test_processes(race, peers, cls, prefix, work):
 
     with cls(2) as ours:
         calls = {name: (call(pool), target) for name, pool in peers.items()}
-        race(f"{cls.__name__}: {work}", call(ours, prefix), calls, count=count, fastest_only=True)
+        race(
+            f"{cls.__name__}: {work}",
+            call(ours, prefix),
+            calls,
+            count=count,
+            fastest_only=True,
+            headline=True,
+        )

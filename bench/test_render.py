@@ -1,53 +1,116 @@
-"""The whole command, from start to exit: a corpus to PNG at 150 dpi on 2 processes."""
+"""Whole programs, from start to exit, on 2 processes and with output on a RAM disk."""
 
-import os
-import shutil
-import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
+import pypdfium2
 import pytest
 
-from results import Ratio
+import commands
+from commands import PROGRAMS, Command
+from results import Bound, Ratio
+from support.pdfs import Page, write_pdf
 
-PEERS = Path(__file__).parent / "peers"
-MEMORY_LIMIT = 400e6
+PLAIN, MUPDF, MUTOOL, FAST = "pypdfium2 + Pillow", "PyMuPDF", "mutool draw", "fastpdf2png"
+ENGINES = {PLAIN: "pypdfium2", MUPDF: "pymupdf", MUTOOL: "mutool"}
+EXCERPT_PAGES = 4
+
+READ_PAGES = """
+import pathlib, sys
+from fastexec import pdf
+with pdf.Renderer(2) as renderer:
+    for path in sorted(pathlib.Path(sys.argv[1]).rglob("*.pdf")):
+        for page in renderer.render_pages(path):
+            pass
+"""
 
 
-class Command:
-    """Runs a renderer into an empty folder, and notes what that took."""
-
-    def __init__(self, output, *arguments):
-        self.output = output
-        self.arguments = [sys.executable, *arguments]
-        self.peak_memory = 0
-
-    def __call__(self):
-        with subprocess.Popen(self.arguments, stderr=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0, self.arguments
-        self.peak_memory = max(self.peak_memory, usage.ru_maxrss * 1024)  # of any one process
-        self.sizes = [path.stat().st_size for path in self.output.rglob("*.png")]
+@pytest.fixture(scope="module")
+def excerpts(corpus, tmp_path_factory):
+    """The first pages of each document, for the settings at which the peers take minutes."""
+    folder = tmp_path_factory.mktemp("excerpts")
+    for number, path in enumerate(sorted(corpus.rglob("*.pdf"))):
+        with pypdfium2.PdfDocument(path) as whole, pypdfium2.PdfDocument.new() as excerpt:
+            excerpt.import_pages(whole, list(range(min(len(whole), EXCERPT_PAGES))))
+            excerpt.save(folder / f"{number}.pdf")
+    return folder
 
 
 @pytest.fixture
-def output():
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as ram_disk:
-        yield Path(ram_disk, "out")
+def contest(race, output, request):
+    """Races `ours` with the named peers, each with its target, and returns those."""
+
+    def run(work, ours, targets, folder=None, dpi=150, format="png", rounds=5, **options):
+        def make(peer):
+            if peer == FAST:
+                program = request.config.getoption("--fastpdf2png")
+                return commands.fastpdf2png(program, folder, output, dpi)
+            return commands.pool_of(ENGINES[peer], folder, output, dpi, format)
+
+        peers = {
+            name: target if isinstance(target, tuple) else (make(name), target)
+            for name, target in targets.items()
+        }
+        race(work, ours, peers, rounds=rounds, before_each=lambda: Command.clear(output), **options)
+        Command.clear(output)
+        ran = {name: command for name, (command, _) in peers.items() if command}
+        assert format == "memory" or {len(peer.sizes) for peer in ran.values()} <= {len(ours.sizes)}
+        return ran
+
+    return run
 
 
-def test_corpus(race, report, corpus, output):
-    ours = Command(output, "-m", "fastexec", "render", corpus, "-o", output, "--workers=2")
-    plain = Command(output, PEERS / "pdfium_pool.py", corpus, output, "150", "2")
-    peer = "pypdfium2 + Pillow pool"
-    race(
-        "Corpus to PNG",
-        ours,
-        {peer: (plain, 7)},
-        rounds=5,
-        before_each=lambda: shutil.rmtree(output, ignore_errors=True),
+def test_png(contest, report, corpus, output):
+    ours = commands.fastexec(corpus, output, "--workers=2")
+    targets = {PLAIN: 7, MUPDF: 6, MUTOOL: 6, FAST: 1.25}
+    plain = contest("Corpus to PNG", ours, targets, corpus, headline=True)[PLAIN]
+    report(Ratio("Size of those files", PLAIN, sum(ours.sizes), sum(plain.sizes), "B", 1 / 1.05))
+    report(Bound("Largest process, on the corpus", ours.peak_memory, "B", 400e6))
+
+
+def test_draft(contest, corpus, output):
+    ours = commands.fastexec(corpus, output, "--workers=2", "--draft")
+    contest("Corpus to PNG, --draft", ours, {FAST: 1.7}, corpus, headline=True)
+
+
+def test_jpeg(contest, corpus, output):
+    ours = commands.fastexec(corpus, output, "--workers=2", "--format=jpeg")
+    contest("Corpus to JPEG", ours, {PLAIN: 1, MUPDF: 1}, corpus, format="jpeg", headline=True)
+
+
+def test_pages_in_memory(contest, corpus, output):
+    ours = Command(output, sys.executable, "-c", READ_PAGES, corpus)
+    to_files = commands.fastexec(corpus, output, "--workers=2")
+    targets = {PLAIN: 1, MUPDF: 1, "fastexec to PNG": (to_files, 1)}
+    contest("Corpus into memory", ours, targets, corpus, format="memory")
+
+
+@pytest.mark.parametrize("dpi", [72, 300])
+def test_other_resolutions(contest, excerpts, output, dpi):
+    ours = commands.fastexec(excerpts, output, "--workers=2", f"--dpi={dpi}")
+    contest(f"Excerpts to PNG, {dpi} dpi", ours, dict.fromkeys([PLAIN, MUPDF, FAST]), excerpts, dpi)
+
+
+@pytest.mark.parametrize("format", ["webp", "tiff", "ppm"])
+def test_other_formats(contest, excerpts, output, format):
+    ours = commands.fastexec(excerpts, output, "--workers=2", f"--format={format}")
+    contest(f"Excerpts to {format.upper()}", ours, {PLAIN: None}, excerpts, format=format)
+
+
+def test_scans(contest, corpus, output, tmp_path):
+    for copy in range(4):
+        for path in corpus.glob("scan*.pdf"):
+            (tmp_path / f"{copy}-{path.name}").symlink_to(path)
+    if not any(tmp_path.iterdir()):
+        pytest.skip("the corpus has no scan*.pdf")
+    exact = commands.fastexec(tmp_path, output, "--workers=2", "--exact")
+    ours = commands.fastexec(tmp_path, output, "--workers=2")
+    contest("Scans to PNG", ours, {"fastexec --exact": (exact, 2), FAST: None}, tmp_path)
+
+
+def test_cold_start(contest, output, tmp_path):
+    source = write_pdf(tmp_path / "small.pdf", Page(size=(612, 792)))
+    peer = Command(
+        output, PROGRAMS / "pypdfium2", "render", source, "-o", output, "--scale", 150 / 72
     )
-    assert len(ours.sizes) == len(plain.sizes)
-    report(Ratio("Its files", peer, sum(ours.sizes), sum(plain.sizes), "B", 1 / 1.05))
-    report(Ratio("Its largest process", "the limit", ours.peak_memory, MEMORY_LIMIT, "B", 1))
+    ours = commands.fastexec(source, output)
+    contest("One small page, cold", ours, {"pypdfium2 render": (peer, 1)}, rounds=21)

@@ -1,6 +1,6 @@
 """The bodies and loops that every executor is timed on. Worker processes import this."""
 
-from fastexec import Priority
+from fastexec import Dispatch, Priority, fork
 
 
 def identity(x):
@@ -33,10 +33,10 @@ def native_burst(executor, count, body=native_identity):
     return [task.result() for task in tasks]
 
 
-def native_burst_with_replies(executor, count):
+def native_burst_with_replies(executor, count, dispatch=Dispatch.WORKER):
     priorities = list(Priority)
     tasks = [
-        executor.submit(native_identity, ignore, priorities[number & 3], args=(number,))
+        executor.submit(native_identity, ignore, priorities[number & 3], dispatch, args=(number,))
         for number in range(count)
     ]
     results = [task.result() for task in tasks]
@@ -52,3 +52,21 @@ def round_trips(pool, count, body=identity):
 def native_round_trips(executor, count, body=native_identity):
     for number in range(count):
         executor.submit(body, args=(number,)).result()
+
+
+def fibonacci(token, n):
+    return n if n < 2 else fibonacci(token, n - 1) + fibonacci(token, n - 2)
+
+
+def forking_fibonacci(token, n, smallest_fork=2):
+    if n < smallest_fork:
+        return fibonacci(token, n)
+    other = fork(forking_fibonacci, n - 1, smallest_fork)
+    return forking_fibonacci(token, n - 2, smallest_fork) + other.join()
+
+
+def copies_of(corpus, folder):
+    """A folder with ten links to each PDF."""
+    for number, path in enumerate(sorted(corpus.rglob("*.pdf")) * 10):
+        (folder / f"{number:05}.pdf").symlink_to(path)
+    return folder
