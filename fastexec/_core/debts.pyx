@@ -20,11 +20,30 @@ cdef object call_logged(callback, argument, log, str complaint):
     try:
         callback(argument)
     except BaseException as error:
-        if not isinstance(error, Exception) and on_main_thread():
-            raise  # Ctrl-C and sys.exit() are meant for the program, not for this callback
-        log.exception(complaint, argument)
+        if is_meant_for_the_program(error):
+            raise
+        log_error(log, complaint, argument, error)
         return error
     return None
+
+
+cdef int log_error(log, str complaint, subject, error) except -1:
+    try:
+        log.error(complaint, subject, exc_info=error)
+    except BaseException as trouble:  # handlers and filters are user code too
+        if is_meant_for_the_program(trouble):
+            raise
+        report_unraisable(trouble)
+    return 0
+
+
+cdef bint is_meant_for_the_program(error) noexcept:
+    """Whether it is Ctrl-C or sys.exit(), rather than the failure of whatever it came out of."""
+    return not isinstance(error, Exception) and on_main_thread()
+
+
+cdef void report_unraisable(error) noexcept:
+    raise error  # which takes it to sys.unraisablehook
 
 
 @cython.final

@@ -74,27 +74,32 @@ cdef class Worker:
         cdef TaskCore task = None
         while self.generation == process_generation:
             if task is None:
-                if not self.runner.ready:
-                    self.prepare()
+                if not self.runner.ready and not self.prepare():
+                    break
                 task = self.wait_for_task()
                 if task is None:
                     break
             task = self.execute(task, False)
         return 0
 
-    cdef int prepare(self) except -1:
+    cdef bint prepare(self) except -1:
+        """Get ready for tasks, or else retire and return False."""
         lock(self.pool.mutex)
         cdef bint unneeded = self.pool.closed and (
             self.pool.halted or runnable_locked(self.pool) == 0
         )
+        if unneeded:  # in the same critical section, since a drain may yet admit something
+            retire_locked(self.pool, &self.forks)
         unlock(self.pool.mutex)
+        if unneeded:
+            return False
         try:
-            if not unneeded and self.scheduler.failure is None:
+            if self.scheduler.failure is None:
                 self.runner.prepare()
         except BaseException as error:
             self.scheduler.fail_with(error)
         self.runner.ready = True
-        return 0
+        return True
 
     # Finding work
 
@@ -170,6 +175,8 @@ cdef class Worker:
         if task.observers is not None or has_reply:
             unlock(pool.mutex)
             self.deliver(task)
+            if self.generation != process_generation:
+                return None  # a callback or the reply forked
             now = monotonic()
             lock(pool.mutex)
         let_go_locked(pool, &task.job)
@@ -219,7 +226,7 @@ cdef class Worker:
         ):
             task.outcome = error
             if task.job.logs_failure:
-                logger.error("the callback %r raised", task.function, exc_info=error)
+                log_error(logger, "the callback %r raised", task.function, error)
             return FAILED
         # The token holds the reason. It keeps its own, if it has one already.
         reason = getattr(error, "reason", None)
@@ -241,8 +248,8 @@ cdef class Worker:
             self.next_token = None
             task.show_to_collector()
 
-    cdef int deliver(self, TaskCore task) except -1:
-        """Tell everyone that a task is done, and see to its reply."""
+    cdef int deliver(self, TaskCore task) noexcept:
+        """Tell everyone that a task is done, and see to its reply. Nothing may keep it held."""
         cdef bint has_reply = task.reply is not None
         cdef bint is_observed = task.observers is not None
         cdef Debts debts = None
