@@ -17,6 +17,8 @@ cdef class Observers:
     # Rare enough to live here too, but guarded by the pool's lock
     cdef Follower last_follower  # until the task is done
     cdef str reply_error
+    cdef int closers  # how many threads wait for a scope to close on its behalf
+    cdef bint discharged  # from its scope, since these observers were made
 
     def __cinit__(self):
         self.condition = threading.RLock()

@@ -106,13 +106,24 @@ cdef class Scope:
         while scope is not None:
             scope.tasks.pop(task, None)
             scope = scope.outer
-        return self.count(-1, 0)
-
-    cdef int count(self, int unfinished, int closing) noexcept:
+        cdef bint was_closing = False
         lock(self.scheduler.pool.mutex)
-        self.count_locked(unfinished, closing)
+        if task.observers is not None:
+            task.observers.discharged = True
+            was_closing = task.observers.closers > 0
+        self.count_locked(-1, -was_closing)
         unlock(self.scheduler.pool.mutex)
         return 0
+
+    cdef void count_closer(self, TaskCore task, int change) noexcept:
+        """A task counts as closing once, however many of its forks wait, and only until it ends."""
+        cdef Observers observers = task.observers
+        lock(self.scheduler.pool.mutex)
+        cdef bint was_closing = observers.closers > 0
+        observers.closers += change
+        if not observers.discharged:
+            self.count_locked(0, (observers.closers > 0) - was_closing)
+        unlock(self.scheduler.pool.mutex)
 
     cdef void count_locked(self, int unfinished, int closing) noexcept:
         self.roll.unfinished += unfinished
@@ -182,12 +193,15 @@ cdef class Scope:
         cdef list here = scoped_tasks_here()
         cdef TaskCore task
         for task in here:
-            task.scope.count(0, 1)
+            task.observe()  # first, so that a discharge after the check below is noted
+        unfinished = [task for task in here if task in task.scope.tasks]
+        for task in unfinished:
+            task.scope.count_closer(task, 1)
         try:
             self.wait_until(roll_has_only_closers if here else roll_is_empty, INFINITY)
         finally:
-            for task in here:
-                task.scope.count(0, -1)
+            for task in unfinished:
+                task.scope.count_closer(task, -1)
 
     cdef bint wait_until(self, bint (*holds)(void*) noexcept nogil, double deadline) except -1:
         cdef Condition condition = Condition(

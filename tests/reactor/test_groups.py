@@ -5,7 +5,7 @@ import pytest
 import fastexec
 from fastexec import CancellationTokenSource, Dispatch, Event, OperationCancelled, Priority
 from support.bodies import echo, until_cancelled
-from support.gates import PATIENCE, eventually, in_thread
+from support.gates import PATIENCE, Gate, eventually, in_thread
 
 
 def test_it_carries_defaults_that_nest_and_can_be_overridden(executor):
@@ -124,3 +124,35 @@ def test_a_refused_task_is_no_member(threads, gate):
     group = executor.group()
     assert group.try_submit(echo) is None
     assert group.wait_for_idle(0)
+
+
+@pytest.mark.parametrize("parent_ends", ["before", "during", "after"])
+def test_forks_that_close_it_still_wait_for_its_other_tasks(threads, gate, parent_ends):
+    executor, parents_gate, forks_gate = threads(4), Gate(), Gate()
+    group, forks = executor.group(), []
+    other = group.submit(gate)
+    gate.await_arrival()
+
+    def close(token):
+        forks_gate()
+        group.close()
+        return other.done()
+
+    def parent(token):
+        forks.extend(fastexec.fork(close) for _ in range(2))
+        parents_gate()
+
+    parent_task = group.submit(parent)
+    parents_gate.await_arrival()
+    forks_gate.await_arrival(2)
+    if parent_ends == "before":
+        parents_gate.open()
+        parent_task.result(PATIENCE)
+    forks_gate.open()
+    eventually(lambda: executor.get_stats().blocked_count == 2)
+    if parent_ends == "during":
+        parents_gate.open()
+        parent_task.result(PATIENCE)
+    gate.open()
+    assert [task.result(PATIENCE) for task in forks] == [True, True]
+    parents_gate.open()
