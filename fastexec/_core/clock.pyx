@@ -84,7 +84,8 @@ def attach_to_clock(int descriptor, on_readable):
 
 
 def settle_on_helper(token, Debts debts):
-    debts.settle()
+    with debts:
+        pass
 
 
 @cython.final
@@ -194,10 +195,10 @@ cdef class Clock:
         return self.heap.entries[1].due if self.heap.length > 0 else INFINITY
 
     cdef int ring_due(self) except -1:
-        cdef Debts debts = Debts()
+        cdef Debts debts
         cdef double now = monotonic()
         cdef PyObject* due
-        try:
+        with Debts() as debts:
             while True:
                 lock(self.mutex)
                 due = self.take_due_locked(now)
@@ -205,8 +206,6 @@ cdef class Clock:
                 if due == NULL:
                     return 0
                 (<Alarm>adopt(due)).ring(debts)
-        finally:
-            debts.settle()
 
     cdef PyObject* take_due_locked(self, double now) noexcept:
         """A reference to an alarm that is due, or NULL."""

@@ -30,9 +30,8 @@ cdef int follow(TaskCore task, TaskCore follower, token) except -1:
         raise scheduler.refusal()
     follower.heed(parent)
     if not add_follower(task, follower):
-        debts = Debts()
-        pass_to(task, follower, debts)
-        debts.settle()
+        with Debts() as debts:
+            pass_to(task, follower, debts)
     return 0
 
 
@@ -151,6 +150,7 @@ cdef class Promise:
         self.decide(FAILED, error)
 
     cdef int decide(self, int64_t state, outcome) except -1:
-        cdef Debts debts = Debts()
-        end_without_worker(self.task, RUNNING, state, outcome, debts)
-        return debts.settle()
+        cdef Debts debts
+        with Debts() as debts:
+            end_without_worker(self.task, RUNNING, state, outcome, debts)
+        return 0

@@ -71,7 +71,11 @@ cdef class Backlog:
 
 @cython.final
 cdef class Debts:
-    """What one cancellation still has to do. It belongs to one thread at a time."""
+    """What one cancellation still has to do. It belongs to one thread at a time.
+
+    Run it up inside `with`, which settles it on leaving. Meanwhile the thread knows of it, so a
+    handler or callback that waits can pay it first, or see that it must not wait.
+    """
 
     cdef list tokens  # cancelled, with listeners yet to hear of it
     cdef list withdrawn  # tasks that have ended without a worker, yet to be announced
@@ -79,12 +83,32 @@ cdef class Debts:
     cdef Backlog replies
     cdef object interruption
     cdef int depth
+    cdef ThreadState thread
 
     def __cinit__(self):
         self.tokens = []
         self.withdrawn = []
         self.callbacks = Backlog.__new__(Backlog)
         self.replies = Backlog.__new__(Backlog)
+
+    def __enter__(self):
+        self.thread = this_thread()
+        self.thread.debts.append(self)
+        return self
+
+    def __exit__(self, exc_type, exc_value, traceback):
+        """Publish, then run everything owed. An interrupt is raised after the rest has run."""
+        cdef ThreadState thread = self.thread
+        try:
+            self.publish()
+            if not thread.is_clock:
+                self.pay()
+        finally:
+            thread.debts.pop()
+        if not self.is_empty():
+            clock.hand_to_helper(self)
+        elif self.interruption is not None:
+            raise self.interruption
 
     cdef int publish(self) except -1:
         """Carry the news to every linked token, task, continuation and waiter."""
@@ -104,23 +128,6 @@ cdef class Debts:
             if task.observers is not None:
                 self.attempt(announce, task)
         self.withdrawn.clear()
-        return 0
-
-    cdef int settle(self) except -1:
-        """Publish, then run everything owed. An interrupt is raised after the rest has run."""
-        cdef ThreadState thread
-        self.publish()
-        if not self.is_empty():
-            thread = this_thread()
-            if thread.is_clock:
-                return clock.hand_to_helper(self)
-            thread.debts.append(self)
-            try:
-                self.pay()
-            finally:
-                thread.debts.pop()
-        if self.interruption is not None:
-            raise self.interruption
         return 0
 
     cdef int pay(self) except -1:
@@ -149,5 +156,6 @@ cdef int pay_own_debts() except -1:
     """Before a wait for idle: run what only this thread can, and what idleness depends on."""
     cdef Debts debts
     for debts in this_thread().debts[::-1]:
-        debts.pay()
+        if not debts.tokens and not debts.withdrawn:  # or it is yet to be published (invariant 8)
+            debts.pay()
     return 0

@@ -26,6 +26,7 @@ import operator
 import os
 import threading
 import weakref
+from _thread import RLock
 from concurrent.futures import Future, InvalidStateError
 from types import MappingProxyType
 

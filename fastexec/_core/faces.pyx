@@ -117,7 +117,7 @@ cdef bint offer_linked(
         task.link(parent)
         accepted = task.scheduler.submit(task, patience, must)
     finally:
-        if not accepted:
+        if load(&task.job.state) == UNBORN:  # an interrupt can also come after it is accepted
             task.disown()
     if accepted:
         task.heed(parent)

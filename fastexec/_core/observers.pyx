@@ -21,7 +21,7 @@ cdef class Observers:
     cdef bint discharged  # from its scope, since these observers were made
 
     def __cinit__(self):
-        self.condition = threading.RLock()
+        self.condition = RLock()  # threading's wrapper is Python, which Ctrl-C can interrupt
         self.waiters = []
         self.callbacks = []
 

@@ -11,12 +11,12 @@ cdef double PATIENCE_PER_LEVEL = 0.01
 
 def run_reply(TaskCore task):
     cdef Pool* pool = &task.scheduler.pool
-    cdef list replying = this_thread().replying
+    cdef list in_hand = this_thread().in_hand
     cdef str message = None
     cdef Observers observers
     reply = task.reply
     task.reply = None
-    replying.append(task)
+    in_hand.append(task)
     try:
         error = call_logged(reply, task, logger, "the reply of %r raised")
         if error is not None:
@@ -25,7 +25,7 @@ def run_reply(TaskCore task):
         message = describe(interruption)
         raise
     finally:
-        replying.pop()
+        in_hand.pop()
         if not task.is_inherited():
             observers = None if message is None else task.observe()
             lock(pool.mutex)
@@ -183,6 +183,10 @@ cdef class Mailbox(Alarm):
 
 
 cdef Mailbox mailbox = Mailbox()
+
+
+def post_reply(TaskCore task):
+    mailbox.post(task)
 
 
 cdef bint has_pumped_since(void* mark) noexcept nogil:

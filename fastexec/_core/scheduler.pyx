@@ -281,13 +281,18 @@ cdef class Scheduler:
             raise RuntimeError(
                 "wait_for_idle() from the executor's own task or reply would never return"
             )
-        pay_own_debts()
+        self.get_ready_to_wait()
         return self.wait(pool_is_idle, deadline)
 
     def wait_for_quiet(self):
         """Like wait_for_idle(), but continuations that are still dormant do not count."""
-        pay_own_debts()
+        self.get_ready_to_wait()
         self.wait(pool_is_quiet, INFINITY)
+
+    cdef int get_ready_to_wait(self) except -1:
+        """Do what this thread may have been interrupted in, and idleness depends on."""
+        self.staff()
+        return pay_own_debts()
 
     cdef bint wait(self, bint (*holds)(void*) noexcept nogil, double deadline) except -1:
         cdef Pool* pool = &self.pool
@@ -299,9 +304,12 @@ cdef class Scheduler:
         cdef ThreadState thread = this_thread()
         if thread.worker is not None and thread.worker.scheduler is self:
             return True
-        if self.roster.is_starting_here():
+        if self.roster.is_starting_here() or self.is_midway_here():
             return True
-        return any([(<TaskCore>task).scheduler is self for task in thread.replying])
+        return any([(<TaskCore>task).scheduler is self for task in thread.held_up()])
+
+    cpdef bint is_midway_here(self) except -1:
+        return self in this_thread().midway
 
     # Shutdown
 
@@ -314,12 +322,10 @@ cdef class Scheduler:
         """Close, cancel all but the first `keep` tasks if so asked, and wait if so asked."""
         cdef Debts debts
         cdef TaskCore task
-        self.close(cancel_queued and keep == 0)
-        if cancel_queued:
-            debts = Debts()
-            for task in self.tasks()[keep:]:
+        with Debts() as debts, Midway(self):
+            self.close(cancel_queued and keep == 0)
+            for task in self.tasks()[keep:] if cancel_queued else ():
                 task.request_cancel(BY_SHUTDOWN, SHUTDOWN_MESSAGE, signal_running, debts)
-            debts.settle()
         self.stop_dependents(cancel_queued)
         if wait and not self.is_busy_here():
             self.wait_for_quiet()  # accepted work may still be using its I/O objects

@@ -55,14 +55,18 @@ cdef class Scope:
             dispatch, args, self.timeout if timeout is None else timeout,
         )
         parent = self.token_with(token)
-        if not self.enlist(task, False):
-            return None
-        return task if offer_linked(task, parent, patience, must) else None
+        cdef list in_hand = this_thread().in_hand
+        in_hand.append(task)
+        try:
+            accepted = self.enlist(task, False) and offer_linked(task, parent, patience, must)
+        finally:
+            in_hand.pop()
+        return task if accepted else None
 
     def fire(self, callback, tuple args, bint even_if_draining=False):
         """Run a trigger's callback as a task. Return None if this or the executor is closed."""
         cdef TaskCore task = self.scheduler.new_task(callback, args)
-        cdef Debts debts = Debts()
+        cdef Debts debts
         task.job.priority = self.priority
         task.setting = self.context
         task.job.logs_failure = True
@@ -75,8 +79,8 @@ cdef class Scope:
             task.disown()
             return None
         task.heed(self.token)
-        self.scheduler.rouse(task, (), debts)
-        debts.settle()
+        with Debts() as debts:
+            self.scheduler.rouse(task, (), debts)
         return task
 
     cpdef CancellationToken token_with(self, token):
@@ -166,11 +170,11 @@ cdef class Scope:
         unlock(self.scheduler.pool.mutex)
 
     def cancel(self):
-        cdef Debts debts = Debts()
+        cdef Debts debts
         cdef TaskCore task
-        for task in self.members():
-            task.request_cancel(BY_USER, "", True, debts)
-        debts.settle()
+        with Debts() as debts:
+            for task in self.members():
+                task.request_cancel(BY_USER, "", True, debts)
 
     def wait(self, timeout):
         cdef double deadline = checked_deadline(timeout)
@@ -185,6 +189,7 @@ cdef class Scope:
             active = [task for task in self.members() if task.is_active()]
             if not active:
                 break
+            self.scheduler.get_ready_to_wait()
             for task in active:
                 task.wait(INFINITY)
 
@@ -209,14 +214,14 @@ cdef class Scope:
         )
         if self.generation != process_generation:
             return True
-        pay_own_debts()
+        self.scheduler.get_ready_to_wait()
         return wait_for_work(condition, deadline, self)
 
 
 cdef list tasks_here():
     """The tasks that cannot finish before this thread goes on, or that may well wait for it."""
     cdef ThreadState thread = this_thread()
-    cdef dict tasks = dict.fromkeys(thread.replying + thread.helpers)
+    cdef dict tasks = dict.fromkeys(thread.held_up() + thread.helpers)
     cdef TaskCore task = None
     cdef Mutex* mutex
     if thread.worker is not None and thread.worker.job != NULL:

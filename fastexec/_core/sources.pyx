@@ -78,9 +78,10 @@ cdef bint cancel_now(CancellationToken token, int reason, str message) except -1
 
 
 cdef int spread_cancellation(CancellationToken token) except -1:
-    cdef Debts debts = Debts()
-    debts.tokens.append(token)
-    return debts.settle()
+    cdef Debts debts
+    with Debts() as debts:
+        debts.tokens.append(token)
+    return 0
 
 
 cdef class CancellationTokenSource:

@@ -268,9 +268,8 @@ cdef class TaskCore(Listener):
         cdef Debts debts
         cdef bint withdrawn = False
         if not is_done(&self.job):
-            debts = Debts()
-            withdrawn = self.request_cancel(reason, message, even_if_running, debts)
-            debts.settle()
+            with Debts() as debts:
+                withdrawn = self.request_cancel(reason, message, even_if_running, debts)
         return withdrawn or load(&self.job.state) == CANCELLED
 
     cdef bint request_cancel(
@@ -312,7 +311,7 @@ cdef class TaskCore(Listener):
         elif self.job.dispatch == ON_WORKER:
             debts.replies.add(run_reply, self)
         else:
-            mailbox.post(self)
+            debts.attempt(post_reply, self)  # starting the clock can be interrupted
         return 0
 
     cdef inline int leave_scope(self) except -1:

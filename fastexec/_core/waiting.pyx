@@ -15,14 +15,42 @@ cdef class ThreadState:
     cdef CancellationTokenEx token  # of the body that is running, if one is
     cdef list deferred  # by that body, or None
     cdef bint is_clock
-    cdef list replying  # the task of each reply under way
+    cdef list in_hand  # each task that it is replying to, or submitting to a scope
+    cdef list midway  # the scheduler of each Midway section that it is in
     cdef list helpers  # the tasks that are running another inside themselves
     cdef list debts  # each cancellation still being settled
 
     def __cinit__(self):
-        self.replying = []
+        self.in_hand = []
+        self.midway = []
         self.helpers = []
         self.debts = []
+
+    cdef list held_up(self):
+        """The tasks, other than a worker's own, that cannot finish before this thread goes on."""
+        cdef Debts debts
+        cdef list tasks = self.in_hand[:]
+        for debts in self.debts:
+            tasks += debts.withdrawn
+        return tasks
+
+
+@cython.final
+cdef class Midway:
+    """A section that a scheduler cannot become idle without (invariant 14)."""
+
+    cdef Scheduler scheduler
+    cdef ThreadState thread
+
+    def __cinit__(self, Scheduler scheduler not None):
+        self.scheduler = scheduler
+        self.thread = this_thread()
+
+    def __enter__(self):
+        self.thread.midway.append(self.scheduler)
+
+    def __exit__(self, exc_type, exc_value, traceback):
+        self.thread.midway.pop()
 
 
 cdef ThreadState this_thread():

@@ -251,20 +251,14 @@ cdef class Worker:
     cdef int deliver(self, TaskCore task) noexcept:
         """Tell everyone that a task is done, and see to its reply. Nothing may keep it held."""
         cdef bint has_reply = task.reply is not None
-        cdef bint is_observed = task.observers is not None
-        cdef Debts debts = None
-        if is_observed:
-            if task.observers.last_follower is not None:
-                debts = Debts()
+        cdef Debts debts
+        if task.observers is None or task.observers.last_follower is None:
+            self.spread_news(task)
+        else:
+            with Debts() as debts:
                 pass_on_outcome(task, debts)
                 debts.publish()
-            call_logged(announce, task, logger, "a waiter of %r raised")
-        if has_reply and task.job.dispatch != ON_WORKER:
-            mailbox.post(task)
-        if is_observed:
-            run_done_callbacks(task)
-        if debts is not None:
-            debts.settle()
+                self.spread_news(task)
         if has_reply and task.job.dispatch == ON_WORKER:
             run_reply(task)
         elif has_reply and task.job.dispatch == ON_MAIN_SYNCHRONIZED:
@@ -272,6 +266,16 @@ cdef class Worker:
                 Condition(self.pool.mutex, &task.job.waiters, job_has_replied, &task.job, NULL),
                 INFINITY,
             )
+        return 0
+
+    cdef int spread_news(self, TaskCore task) except -1:
+        cdef bint is_observed = task.observers is not None
+        if is_observed:
+            call_logged(announce, task, logger, "a waiter of %r raised")
+        if task.reply is not None and task.job.dispatch != ON_WORKER:
+            mailbox.post(task)
+        if is_observed:
+            run_done_callbacks(task)
         return 0
 
     # Waiting for other work while holding a task

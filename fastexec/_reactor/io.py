@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastexec._core.engine import (
     CancellationTokenEx,
+    Midway,
     Promise,
     Task,
     checked_count,
@@ -79,22 +80,24 @@ class IO(Trigger):
         """Read up to `size` bytes. The result is empty at the end. Regular files need `offset`."""
         size = checked_count(size, "size", 1)
         offset = self._checked_offset(offset)
-        promise, opened = self._begin(waits_for_a_peer=offset is None)
-        if opened and offset is None:
-            self._start(promise, opened.reads.add, StreamRead(promise, size))
-        elif opened:
-            self._start(promise, read_file, promise, opened.descriptor, size, offset)
+        with Midway(self._home.scheduler):
+            promise, opened = self._begin(waits_for_a_peer=offset is None)
+            if opened and offset is None:
+                self._start(promise, opened.reads.add, StreamRead(promise, size))
+            elif opened:
+                self._start(promise, read_file, promise, opened.descriptor, size, offset)
         return promise.task
 
     def write(self, data: "ReadableBuffer", *, offset: int | None = None) -> Task[int]:
         """Write all of `data`. The result is the count, which is short if cancelled midway."""
         data = data if type(data) is bytes else memoryview(data).tobytes()
         offset = self._checked_offset(offset)
-        promise, opened = self._begin(waits_for_a_peer=False)
-        if opened and offset is None:
-            self._start(promise, opened.writes.add, StreamWrite(promise, data))
-        elif opened:
-            self._start(promise, write_file, promise, opened.descriptor, data, offset)
+        with Midway(self._home.scheduler):
+            promise, opened = self._begin(waits_for_a_peer=False)
+            if opened and offset is None:
+                self._start(promise, opened.writes.add, StreamWrite(promise, data))
+            elif opened:
+                self._start(promise, write_file, promise, opened.descriptor, data, offset)
         return promise.task
 
     def wait_for_callbacks(self, cancel_pending: bool = False) -> None:
@@ -170,6 +173,8 @@ class IO(Trigger):
         for task, waits_for_a_peer in pending.items():
             if waits_for_a_peer or cancel:
                 task.cancel()
+        if self._home.scheduler.is_midway_here():  # a handler, which holds up what it would await
+            return
         for task in pending:
             task.wait_for()
             finish_announcing(task)
