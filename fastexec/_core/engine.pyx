@@ -1,13 +1,14 @@
 """The compiled scheduler. README.md, beside this file, has its protocol and invariants."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.contextvars cimport (
     PyContext_Copy,
     PyContext_CopyCurrent,
     PyContext_Enter,
     PyContext_Exit,
 )
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.exc cimport PyErr_CheckSignals, PyErr_SetFromErrno
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
 from cpython.object cimport PyObject, PyObject_GenericSetAttr
 from cpython.pycapsule cimport PyCapsule_New
@@ -50,6 +51,7 @@ include "pool.pyx"
 
 # Python objects around it
 include "arguments.pyx"
+include "syscalls.pyx"
 include "contexts.pyx"
 include "waiting.pyx"
 include "debts.pyx"

@@ -4,10 +4,11 @@ import contextlib
 import os
 import select
 import signal
+import sys
 import time
 from collections.abc import Callable
 
-from fastexec._core.engine import TokenBridge
+from fastexec._core.engine import TokenBridge, memfd_create
 from fastexec._process import descriptors
 from fastexec._process.channel import Channel
 from fastexec._process.child import ChildEnds
@@ -87,8 +88,8 @@ def _send_signal(target: int, number: int) -> None:
 
 def _anonymous_file() -> int:
     """Memory with no name, so that nothing is left behind however the processes end."""
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("fastexec-token")
+    if sys.platform == "linux":
+        return memfd_create(b"fastexec-token")
     import tempfile
 
     with tempfile.TemporaryFile() as file:

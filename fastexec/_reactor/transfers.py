@@ -6,9 +6,14 @@ import os
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable
 
-from fastexec._core.engine import CancellationRegistration, NativeFace, Promise, Scheduler
+from fastexec._core.engine import (
+    CancellationRegistration,
+    NativeFace,
+    Promise,
+    Scheduler,
+    transfer_now,
+)
 from fastexec._reactor.poller import READABLE, WRITABLE, Interest
 
 _LARGEST_STREAM_READ = 1 << 20
@@ -41,7 +46,7 @@ class StreamRead:
 
     def advance(self, descriptor: int) -> bytes:
         buffer = memoryview(bytearray(self._size))
-        return bytes(buffer[: _without_blocking(os.preadv, descriptor, buffer)])
+        return bytes(buffer[: _without_blocking(descriptor, buffer, writes=False)])
 
 
 class StreamWrite:
@@ -55,23 +60,21 @@ class StreamWrite:
 
     def advance(self, descriptor: int) -> int:
         while self.progress < len(self._data):
-            self.progress += _without_blocking(os.pwritev, descriptor, self._data[self.progress :])
+            self.progress += _without_blocking(descriptor, self._data[self.progress :], writes=True)
         return self.progress
 
 
-def _without_blocking(
-    transfer: Callable[[int, list[memoryview], int, int], int], descriptor: int, buffer: memoryview
-) -> int:
+def _without_blocking(descriptor: int, buffer: memoryview, *, writes: bool) -> int:
     """The blocking mode is shared with the file's owner, so it is changed only if it must be."""
     try:
-        return transfer(descriptor, [buffer], -1, os.RWF_NOWAIT)
+        return transfer_now(descriptor, buffer, writes)
     except OSError as error:
         if error.errno != errno.EOPNOTSUPP:
             raise
     was_blocking = os.get_blocking(descriptor)
     os.set_blocking(descriptor, False)
     try:
-        return transfer(descriptor, [buffer], -1, 0)
+        return (os.writev if writes else os.readv)(descriptor, [buffer])
     finally:
         os.set_blocking(descriptor, was_blocking)
 
@@ -113,7 +116,7 @@ class StreamQueue:
             if not operation.progress:
                 promise.unclaim()
             return False
-        except (OSError, MemoryError) as error:
+        except Exception as error:
             promise.fail(error.with_traceback(None))  # its frames would keep the descriptor open
         else:
             promise.succeed(result)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, Protocol
 
-from fastexec._core.engine import CancellationToken, CancellationTokenSourceEx, Event
+from fastexec._core.engine import CancellationToken, CancellationTokenSourceEx, Event, pidfd_open
 from fastexec._core.futures_protocol import add_waiter, remove_waiter
 from fastexec._reactor.poller import READABLE, Interest, descriptor_of
 
@@ -75,7 +75,7 @@ def _subscribe_to_process(process: Any, signal: Callable[[], object]) -> Undo:
     if getattr(process, "returncode", None) is not None:
         return _signal_now(signal)
     try:
-        descriptor = os.pidfd_open(process.pid)
+        descriptor = pidfd_open(process.pid)
     except ProcessLookupError:
         return _signal_now(signal)
     interest = Interest(descriptor, READABLE, signal)
