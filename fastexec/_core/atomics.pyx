@@ -21,8 +21,10 @@ cdef extern from *:
 
     #ifdef Py_GIL_DISABLED
     #define FX_FREE_THREADED 1
+    #define fx_fence() __atomic_thread_fence(__ATOMIC_SEQ_CST)
     #else
     #define FX_FREE_THREADED 0
+    #define fx_fence() ((void)0)  /* between threads that hold it, the GIL is one */
     #endif
 
     /* A cache line each, so that two locks never slow each other down. */
@@ -39,6 +41,7 @@ cdef extern from *:
     int64_t exchange "fx_exchange" (int64_t* address, int64_t value) noexcept nogil
     int64_t increment "fx_increment" (int64_t* address) noexcept nogil
     bint replace "fx_replace" (int64_t* address, int64_t old, int64_t value) noexcept nogil
+    void fence "fx_fence" () noexcept nogil
     void relax "fx_relax" () noexcept nogil
     int sched_yield() noexcept nogil
 

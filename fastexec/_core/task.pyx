@@ -366,6 +366,7 @@ cdef class TaskCore(Listener):
             lock(mutex)
             if self.observers is None:
                 fresh.announced = is_done(&self.job)
+                fence()  # it is read without the lock
                 self.observers = fresh
             unlock(mutex)
             self.show_to_collector()

@@ -98,6 +98,7 @@ cdef class CancellationToken:
     cdef bint cut_ties(self) except -1:
         """Once it is cancelled, leave its parents and the clock. Return whether anyone listens."""
         cdef Mutex* mutex = mutex_for(<void*>self)
+        fence()  # with the one in listen(): this sees the listener, or that sees the flag
         lock(mutex)
         listeners = self.listeners
         tether = self.tether
@@ -124,6 +125,7 @@ cdef class CancellationToken:
         cdef dict fresh
         if self.listeners is None:
             fresh = {}
+            fence()  # it is read without the lock
             lock(mutex)
             if self.listeners is None:
                 self.listeners = fresh
@@ -133,6 +135,7 @@ cdef class CancellationToken:
     cdef bint listen(self, Listener listener) except -1:
         """Return False if it is already cancelled, and the caller must act on that itself."""
         self.listener_table()[listener] = True
+        fence()
         return not (self.observe() and self.forget(listener))
 
     cdef bint forget(self, Listener listener) except -1:

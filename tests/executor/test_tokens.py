@@ -212,7 +212,7 @@ class TestLinks:
             held, _ = tracemalloc.get_traced_memory()
         finally:
             tracemalloc.stop()
-        assert held < 100_000
+        assert held < 400_000  # 20 bytes a use. Without the GIL, Python frees some memory late.
 
     @pytest.mark.parametrize("ending", ["root.cancel(); assert token.is_cancelled", "del root"])
     def test_a_very_long_chain_does_not_overflow_the_stack(self, ending):
