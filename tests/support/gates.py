@@ -47,7 +47,7 @@ class ProcessGate:
             assert select.select([opened], [], [], PATIENCE)[0], "the gate was never opened"
 
     def arrive(self, pid=None):
-        with open(self._paths[0], "wb", buffering=0) as arrivals:
+        with open(self._paths[0], "r+b", buffering=0) as arrivals:  # "w" would remake a removed one
             arrivals.write((pid or os.getpid()).to_bytes(4))
 
     def await_arrival(self):
