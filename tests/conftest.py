@@ -1,13 +1,47 @@
+import gc
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
 import fastexec
-from fastexec import futures
-from support.gates import Gate, ProcessGate
+from fastexec import _default, futures
+from fastexec._core.engine import live_objects
+from support.gates import PATIENCE, Gate, ProcessGate
 
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus"
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_leaked(request):
+    """On a debug build, the core's objects must not outlive the test that made them."""
+    if live_objects() is None:
+        yield
+        return
+    caplog = request.getfixturevalue("caplog")
+    # The timer thread stays for good, so it is started before the count.
+    fastexec.CancellationTokenSource.new_timeout(1e-6).token.wait_for_cancellation()
+    before = live_objects()
+    yield
+    while _default._shared:
+        _default._shared.popitem()[1].shutdown()
+    # What pytest itself keeps: arguments, the frames of any that were raised, and log records.
+    while request.node.funcargs:
+        if isinstance(argument := request.node.funcargs.popitem()[1], BaseException):
+            argument.__traceback__ = None
+    argument = None
+    for record in caplog.get_records("call"):
+        record.args = record.exc_info = None
+
+    def leaked():
+        return {name: n - before[name] for name, n in live_objects().items() if n > before[name]}
+
+    give_up = time.monotonic() + PATIENCE
+    while leaked() and time.monotonic() < give_up:  # helper threads take a moment to retire
+        gc.collect()
+        time.sleep(0.01)
+    assert leaked() == {}
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ cdef extern from *:
     #define fx_load(address) __atomic_load_n(address, __ATOMIC_ACQUIRE)
     #define fx_store(address, value) __atomic_store_n(address, value, __ATOMIC_RELEASE)
     #define fx_exchange(address, value) __atomic_exchange_n(address, value, __ATOMIC_ACQ_REL)
+    #define fx_add(address, value) __atomic_add_fetch(address, value, __ATOMIC_RELAXED)
     #define fx_increment(address) __atomic_add_fetch(address, 1, __ATOMIC_RELAXED)
     #define fx_replace(address, old, value) __sync_bool_compare_and_swap(address, old, value)
 
@@ -27,6 +28,12 @@ cdef extern from *:
     #define fx_fence() ((void)0)  /* between threads that hold it, the GIL is one */
     #endif
 
+    #ifdef FASTEXEC_DEBUG
+    #define FX_DEBUG 1
+    #else
+    #define FX_DEBUG 0
+    #endif
+
     /* A cache line each, so that two locks never slow each other down. */
     typedef struct __attribute__((aligned(64))) { pthread_mutex_t raw; } fx_mutex;
     #define fx_mutex_init(mutex) pthread_mutex_init(&(mutex)->raw, NULL)
@@ -34,11 +41,13 @@ cdef extern from *:
     #define fx_unlock(mutex) pthread_mutex_unlock(&(mutex)->raw)
     """
     const bint FREE_THREADED "FX_FREE_THREADED"
+    const bint DEBUG "FX_DEBUG"  # see debug.pyx
 
     int64_t load "fx_load" (const int64_t* address) noexcept nogil
     void store "fx_store" (int64_t* address, int64_t value) noexcept nogil
     void store_pointer "fx_store" (int64_t** address, int64_t* value) noexcept nogil
     int64_t exchange "fx_exchange" (int64_t* address, int64_t value) noexcept nogil
+    int64_t add "fx_add" (int64_t* address, int64_t value) noexcept nogil
     int64_t increment "fx_increment" (int64_t* address) noexcept nogil
     bint replace "fx_replace" (int64_t* address, int64_t old, int64_t value) noexcept nogil
     void fence "fx_fence" () noexcept nogil
@@ -48,8 +57,8 @@ cdef extern from *:
     ctypedef struct Mutex "fx_mutex":
         pass
     void mutex_init "fx_mutex_init" (Mutex* mutex) noexcept nogil
-    void lock "fx_lock" (Mutex* mutex) noexcept nogil
-    void unlock "fx_unlock" (Mutex* mutex) noexcept nogil
+    void lock_unchecked "fx_lock" (Mutex* mutex) noexcept nogil
+    void unlock_unchecked "fx_unlock" (Mutex* mutex) noexcept nogil
 
     ctypedef void (*ForkHook)() noexcept nogil
     int pthread_atfork(ForkHook before, ForkHook in_parent, ForkHook in_child) noexcept nogil
@@ -64,6 +73,18 @@ cdef Mutex mutexes[MUTEX_COUNT]
 cdef int64_t mutexes_lent = 0  # atomic
 
 
+cdef inline void lock(Mutex* mutex) noexcept nogil:
+    if DEBUG:
+        check_locking()
+    lock_unchecked(mutex)
+
+
+cdef inline void unlock(Mutex* mutex) noexcept nogil:
+    if DEBUG:
+        check_unlocking(mutex)
+    unlock_unchecked(mutex)
+
+
 cdef Mutex* lend_mutex() noexcept nogil:
     return &mutexes[increment(&mutexes_lent) % MUTEX_COUNT]
 
@@ -76,13 +97,13 @@ cdef inline Mutex* mutex_for(void* owner) noexcept nogil:
 cdef void lock_all() noexcept nogil:
     cdef int index
     for index in range(MUTEX_COUNT):
-        lock(&mutexes[index])
+        lock_unchecked(&mutexes[index])
 
 
 cdef void unlock_all() noexcept nogil:
     cdef int index
     for index in range(MUTEX_COUNT):
-        unlock(&mutexes[index])
+        unlock_unchecked(&mutexes[index])
 
 
 cdef void init_mutexes() noexcept nogil:

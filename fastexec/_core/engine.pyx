@@ -15,6 +15,8 @@ from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
 from libc.math cimport INFINITY, floor, isnan
 from libc.stdint cimport int64_t, uint8_t
+from libc.stdio cimport fprintf, stderr
+from libc.stdlib cimport abort
 from libc.string cimport memcpy, memset
 from posix cimport mman, unistd
 
@@ -73,3 +75,4 @@ include "scheduler.pyx"
 include "faces.pyx"
 include "scopes.pyx"
 include "lifetime.pyx"
+include "debug.pyx"

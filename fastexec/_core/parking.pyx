@@ -41,12 +41,16 @@ cdef Parker* parker_new() except NULL:
         parker.bell = PyThread_allocate_lock()
         if parker.bell != NULL:
             PyThread_acquire_lock(parker.bell, True)
+            if DEBUG:
+                count_parkers(1)
             return parker
     PyMem_RawFree(parker)
     raise MemoryError()
 
 
 cdef void parker_free(Parker* parker) noexcept nogil:
+    if DEBUG:
+        count_parkers(-1)
     PyThread_release_lock(parker.bell)
     PyThread_free_lock(parker.bell)
     PyMem_RawFree(parker)

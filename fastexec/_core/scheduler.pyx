@@ -73,6 +73,12 @@ cdef class Scheduler:
         self.dependents = set()
         self.roster = Roster(self.name)
         keep_track_of(self)
+        if DEBUG:
+            start_checking(&self.pool)
+
+    def __dealloc__(self):
+        if DEBUG:
+            stop_checking(&self.pool)
 
     # Admission
 
