@@ -1,7 +1,7 @@
 """Interpreter exit: accepted work finishes, replies are pumped, and workers are joined.
 
-Python offers no public hook before it joins non-daemon threads, so this module, and no other,
-leans on the private parts of `threading` that concurrent.futures also uses.
+Python offers no public hook before it joins non-daemon threads, so this module leans on the
+private parts of `threading` that concurrent.futures also uses.
 """
 
 import contextlib

@@ -34,7 +34,7 @@ from concurrent.futures import Future, InvalidStateError
 from types import MappingProxyType
 
 from fastexec._core.errors import ExecutorShutdown, OperationCancelled, QueueFull, describe
-from fastexec._core.roster import Roster
+from fastexec._core.roster import Roster, holds_up_all_threads
 from fastexec._core.values import (
     CancelReason,
     Dispatch,

@@ -37,6 +37,11 @@ class WorkerThread(threading.Thread):
             del self._serve
 
 
+def holds_up_all_threads() -> bool:
+    """Whether this is a handler inside the lock that every thread needs to start and to end."""
+    return threading._active_limbo_lock._is_owned()  # type: ignore[attr-defined, no-any-return]
+
+
 class Roster:
     """Any thread may use it, since each change is one operation on a set."""
 

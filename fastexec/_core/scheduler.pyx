@@ -315,7 +315,7 @@ cdef class Scheduler:
         return any([(<TaskCore>task).scheduler is self for task in thread.held_up()])
 
     cpdef bint is_midway_here(self) except -1:
-        return self in this_thread().midway
+        return self in this_thread().midway or holds_up_all_threads()
 
     # Shutdown
 

@@ -106,6 +106,14 @@ def test_a_handler_may_end_things_while_a_write_begins(threads, interrupt, endin
         assert source.read(1) == b"!"
 
 
+def test_a_handler_may_submit_and_shut_down_from_inside_threading(threads):
+    executor = threads(1)
+    with threading._active_limbo_lock:  # as in Thread.start() or threading.enumerate()
+        task = executor.submit(echo, args=(1,))
+        executor.shutdown()
+    assert task.result(PATIENCE) == 1
+
+
 def test_ctrl_c_while_a_trigger_starts_the_first_thread_strands_nothing(threads, interrupt):
     executor, calls = threads(1), Calls()
     interrupt(threading.Thread, "start", ctrl_c)
