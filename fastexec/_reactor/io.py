@@ -168,8 +168,10 @@ class IO(Trigger):
             self._disarm()
 
     def _wait_and_release(self, cancel: bool) -> None:
-        self._open = None
-        pending = dict(self._pending) if self._process == os.getpid() else {}
+        opened, self._open = self._open, None
+        if self._process != os.getpid():
+            return
+        pending = dict(self._pending)
         for task, waits_for_a_peer in pending.items():
             if waits_for_a_peer or cancel:
                 task.cancel()
@@ -178,6 +180,12 @@ class IO(Trigger):
         for task in pending:
             task.wait_for()
             finish_announcing(task)
+        # Now, since a peer may be waiting for the end. A file's cancelled read may still be
+        # under way, so that descriptor closes with its last reference.
+        if opened and self._is_stream:
+            opened.reads.close()
+            opened.writes.close()
+            opened.descriptor.close()
         if cancel:
             self._scope.cancel()
         super()._wait_and_release(cancel)

@@ -22,14 +22,15 @@ _FILE_HELPER_IDLE_TIMEOUT = 1.0
 
 
 class Descriptor:
-    """Our own duplicate, closed when nothing uses it any more.
+    """Our own duplicate, closed only when nothing can use it any more.
 
     So an operation under way never touches a number that has since been given to another file.
     """
 
     def __init__(self, original: int) -> None:
         self.number = os.dup(original)
-        weakref.finalize(self, os.close, self.number).atexit = False
+        self.close = weakref.finalize(self, os.close, self.number)
+        self.close.atexit = False
 
 
 # Streams
@@ -90,6 +91,13 @@ class StreamQueue:
         self._lock = threading.RLock()  # guards the rest
         self._operations: deque[StreamRead | StreamWrite] = deque()
         self._interest: Interest | None = None
+        self._closed = False
+
+    def close(self) -> None:
+        """Let go of the descriptor. Every operation must be done, even one yet to be added."""
+        with self._lock:
+            self._closed = True
+            self._disarm_locked()
 
     def add(self, operation: StreamRead | StreamWrite) -> None:
         with self._lock:
@@ -132,7 +140,7 @@ class StreamQueue:
             operation.promise.succeed(operation.progress)
 
     def _rearm_locked(self) -> None:
-        if not self._operations:
+        if self._closed or not self._operations:
             self._disarm_locked()
         elif self._interest is None:
             event = self._operations[0].event

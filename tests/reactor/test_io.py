@@ -112,6 +112,14 @@ class TestStreams:
         writer.close()
         assert first + reader.readall() == LARGE[: begun.result()]
 
+    def test_closing_lets_the_peer_see_the_end_whoever_still_refers_to_it(self, executor, stream):
+        reader, writer = stream
+        io = executor.io(writer)
+        _lingering = io._open  # without the GIL, a sleeping thread may be the one to free it
+        io.close()
+        writer.close()
+        assert in_thread(reader.readall)() == b""
+
     def test_closing_cancels_reads_finishes_writes_and_releases(self, executor, calls):
         ours, theirs = socket.socketpair()
         executor.watch(theirs, calls).close()
