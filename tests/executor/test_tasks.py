@@ -218,9 +218,11 @@ def test_an_idle_worker_keeps_no_task_alive(threads):
     task = executor.submit(lambda token, argument: Sentinel(), args=(argument,))
     del argument
     references.append(weakref.ref(task.result()))
+    gc.collect()  # without the GIL, what another thread let go of may wait for this
     assert references[0]() is None
     del task
     executor.submit(echo).result()
+    gc.collect()
     assert references[1]() is None
 
 
