@@ -1,19 +1,22 @@
 """The compiled scheduler. README.md, beside this file, has its protocol and invariants."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.contextvars cimport (
     PyContext_Copy,
     PyContext_CopyCurrent,
     PyContext_Enter,
     PyContext_Exit,
 )
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.exc cimport PyErr_CheckSignals, PyErr_SetFromErrno
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
 from cpython.object cimport PyObject, PyObject_GenericSetAttr
 from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
 from libc.math cimport INFINITY, floor, isnan
 from libc.stdint cimport int64_t, uint8_t
+from libc.stdio cimport fprintf, stderr
+from libc.stdlib cimport abort
 from libc.string cimport memcpy, memset
 from posix cimport mman, unistd
 
@@ -26,11 +29,12 @@ import operator
 import os
 import threading
 import weakref
+from _thread import RLock
 from concurrent.futures import Future, InvalidStateError
 from types import MappingProxyType
 
 from fastexec._core.errors import ExecutorShutdown, OperationCancelled, QueueFull, describe
-from fastexec._core.roster import Roster
+from fastexec._core.roster import Roster, holds_up_all_threads
 from fastexec._core.values import (
     CancelReason,
     Dispatch,
@@ -49,6 +53,7 @@ include "pool.pyx"
 
 # Python objects around it
 include "arguments.pyx"
+include "syscalls.pyx"
 include "contexts.pyx"
 include "waiting.pyx"
 include "debts.pyx"
@@ -70,3 +75,4 @@ include "scheduler.pyx"
 include "faces.pyx"
 include "scopes.pyx"
 include "lifetime.pyx"
+include "debug.pyx"

@@ -55,14 +55,18 @@ cdef class Scope:
             dispatch, args, self.timeout if timeout is None else timeout,
         )
         parent = self.token_with(token)
-        if not self.enlist(task, False):
-            return None
-        return task if offer_linked(task, parent, patience, must) else None
+        cdef list in_hand = this_thread().in_hand
+        in_hand.append(task)
+        try:
+            accepted = self.enlist(task, False) and offer_linked(task, parent, patience, must)
+        finally:
+            in_hand.pop()
+        return task if accepted else None
 
     def fire(self, callback, tuple args, bint even_if_draining=False):
         """Run a trigger's callback as a task. Return None if this or the executor is closed."""
         cdef TaskCore task = self.scheduler.new_task(callback, args)
-        cdef Debts debts = Debts()
+        cdef Debts debts
         task.job.priority = self.priority
         task.setting = self.context
         task.job.logs_failure = True
@@ -75,8 +79,8 @@ cdef class Scope:
             task.disown()
             return None
         task.heed(self.token)
-        self.scheduler.rouse(task, (), debts)
-        debts.settle()
+        with Debts() as debts:
+            self.scheduler.rouse(task, (), debts)
         return task
 
     cpdef CancellationToken token_with(self, token):
@@ -106,13 +110,24 @@ cdef class Scope:
         while scope is not None:
             scope.tasks.pop(task, None)
             scope = scope.outer
-        return self.count(-1, 0)
-
-    cdef int count(self, int unfinished, int closing) noexcept:
+        cdef bint was_closing = False
         lock(self.scheduler.pool.mutex)
-        self.count_locked(unfinished, closing)
+        if task.observers is not None:
+            task.observers.discharged = True
+            was_closing = task.observers.closers > 0
+        self.count_locked(-1, -was_closing)
         unlock(self.scheduler.pool.mutex)
         return 0
+
+    cdef void count_closer(self, TaskCore task, int change) noexcept:
+        """A task counts as closing once, however many of its forks wait, and only until it ends."""
+        cdef Observers observers = task.observers
+        lock(self.scheduler.pool.mutex)
+        cdef bint was_closing = observers.closers > 0
+        observers.closers += change
+        if not observers.discharged:
+            self.count_locked(0, (observers.closers > 0) - was_closing)
+        unlock(self.scheduler.pool.mutex)
 
     cdef void count_locked(self, int unfinished, int closing) noexcept:
         self.roll.unfinished += unfinished
@@ -155,11 +170,11 @@ cdef class Scope:
         unlock(self.scheduler.pool.mutex)
 
     def cancel(self):
-        cdef Debts debts = Debts()
+        cdef Debts debts
         cdef TaskCore task
-        for task in self.members():
-            task.request_cancel(BY_USER, "", True, debts)
-        debts.settle()
+        with Debts() as debts:
+            for task in self.members():
+                task.request_cancel(BY_USER, "", True, debts)
 
     def wait(self, timeout):
         cdef double deadline = checked_deadline(timeout)
@@ -174,6 +189,7 @@ cdef class Scope:
             active = [task for task in self.members() if task.is_active()]
             if not active:
                 break
+            self.scheduler.get_ready_to_wait()
             for task in active:
                 task.wait(INFINITY)
 
@@ -182,12 +198,15 @@ cdef class Scope:
         cdef list here = scoped_tasks_here()
         cdef TaskCore task
         for task in here:
-            task.scope.count(0, 1)
+            task.observe()  # first, so that a discharge after the check below is noted
+        unfinished = [task for task in here if task in task.scope.tasks]
+        for task in unfinished:
+            task.scope.count_closer(task, 1)
         try:
             self.wait_until(roll_has_only_closers if here else roll_is_empty, INFINITY)
         finally:
-            for task in here:
-                task.scope.count(0, -1)
+            for task in unfinished:
+                task.scope.count_closer(task, -1)
 
     cdef bint wait_until(self, bint (*holds)(void*) noexcept nogil, double deadline) except -1:
         cdef Condition condition = Condition(
@@ -195,14 +214,14 @@ cdef class Scope:
         )
         if self.generation != process_generation:
             return True
-        pay_own_debts()
+        self.scheduler.get_ready_to_wait()
         return wait_for_work(condition, deadline, self)
 
 
 cdef list tasks_here():
     """The tasks that cannot finish before this thread goes on, or that may well wait for it."""
     cdef ThreadState thread = this_thread()
-    cdef dict tasks = dict.fromkeys(thread.replying + thread.helpers)
+    cdef dict tasks = dict.fromkeys(thread.held_up() + thread.helpers)
     cdef TaskCore task = None
     cdef Mutex* mutex
     if thread.worker is not None and thread.worker.job != NULL:

@@ -6,9 +6,14 @@ import os
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable
 
-from fastexec._core.engine import CancellationRegistration, NativeFace, Promise, Scheduler
+from fastexec._core.engine import (
+    CancellationRegistration,
+    NativeFace,
+    Promise,
+    Scheduler,
+    transfer_now,
+)
 from fastexec._reactor.poller import READABLE, WRITABLE, Interest
 
 _LARGEST_STREAM_READ = 1 << 20
@@ -17,14 +22,15 @@ _FILE_HELPER_IDLE_TIMEOUT = 1.0
 
 
 class Descriptor:
-    """Our own duplicate, closed when nothing uses it any more.
+    """Our own duplicate, closed only when nothing can use it any more.
 
     So an operation under way never touches a number that has since been given to another file.
     """
 
     def __init__(self, original: int) -> None:
         self.number = os.dup(original)
-        weakref.finalize(self, os.close, self.number).atexit = False
+        self.close = weakref.finalize(self, os.close, self.number)
+        self.close.atexit = False
 
 
 # Streams
@@ -41,7 +47,7 @@ class StreamRead:
 
     def advance(self, descriptor: int) -> bytes:
         buffer = memoryview(bytearray(self._size))
-        return bytes(buffer[: _without_blocking(os.preadv, descriptor, buffer)])
+        return bytes(buffer[: _without_blocking(descriptor, buffer, writes=False)])
 
 
 class StreamWrite:
@@ -55,23 +61,21 @@ class StreamWrite:
 
     def advance(self, descriptor: int) -> int:
         while self.progress < len(self._data):
-            self.progress += _without_blocking(os.pwritev, descriptor, self._data[self.progress :])
+            self.progress += _without_blocking(descriptor, self._data[self.progress :], writes=True)
         return self.progress
 
 
-def _without_blocking(
-    transfer: Callable[[int, list[memoryview], int, int], int], descriptor: int, buffer: memoryview
-) -> int:
+def _without_blocking(descriptor: int, buffer: memoryview, *, writes: bool) -> int:
     """The blocking mode is shared with the file's owner, so it is changed only if it must be."""
     try:
-        return transfer(descriptor, [buffer], -1, os.RWF_NOWAIT)
+        return transfer_now(descriptor, buffer, writes)
     except OSError as error:
         if error.errno != errno.EOPNOTSUPP:
             raise
     was_blocking = os.get_blocking(descriptor)
     os.set_blocking(descriptor, False)
     try:
-        return transfer(descriptor, [buffer], -1, 0)
+        return (os.writev if writes else os.readv)(descriptor, [buffer])
     finally:
         os.set_blocking(descriptor, was_blocking)
 
@@ -87,6 +91,13 @@ class StreamQueue:
         self._lock = threading.RLock()  # guards the rest
         self._operations: deque[StreamRead | StreamWrite] = deque()
         self._interest: Interest | None = None
+        self._closed = False
+
+    def close(self) -> None:
+        """Let go of the descriptor. Every operation must be done, even one yet to be added."""
+        with self._lock:
+            self._closed = True
+            self._disarm_locked()
 
     def add(self, operation: StreamRead | StreamWrite) -> None:
         with self._lock:
@@ -113,7 +124,7 @@ class StreamQueue:
             if not operation.progress:
                 promise.unclaim()
             return False
-        except (OSError, MemoryError) as error:
+        except Exception as error:
             promise.fail(error.with_traceback(None))  # its frames would keep the descriptor open
         else:
             promise.succeed(result)
@@ -129,7 +140,7 @@ class StreamQueue:
             operation.promise.succeed(operation.progress)
 
     def _rearm_locked(self) -> None:
-        if not self._operations:
+        if self._closed or not self._operations:
             self._disarm_locked()
         elif self._interest is None:
             event = self._operations[0].event
