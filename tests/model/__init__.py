@@ -1,0 +1,1 @@
+"""The compiled executor, checked step by step against a model of its contract."""
