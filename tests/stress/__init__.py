@@ -1,0 +1,1 @@
+"""Random operations in bulk, with every task accounted for."""
