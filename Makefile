@@ -6,7 +6,12 @@ export PATH := $(abspath $(BIN)):$(PATH)
 COMPILED := $(shell find fastexec -name '*.pyx' -o -name '*.pxd')
 SOURCES := $(shell find fastexec -name '*.py')
 
-.PHONY: demo test lint bench clean
+SANITIZED := $(abspath build/sanitize)
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZED_TESTS ?= $(addprefix tests/,executor reactor process model stress)
+REPORTS := $(SANITIZED)/reports
+
+.PHONY: demo test stress sanitize lint bench clean
 
 demo: $(VENV)/.built
 	$(BIN)/fastexec render examples/sample.pdf -o demo-output
@@ -14,6 +19,22 @@ demo: $(VENV)/.built
 
 test: $(VENV)/.dev
 	$(BIN)/pytest $(ARGS)
+
+stress: $(VENV)/.dev
+	$(BIN)/pytest tests/stress --stress-percent=100 $(ARGS)
+
+# It runs from inside the instrumented copy, so that child interpreters import that one too.
+# ASan reports to files, since a test may expect a child to die. UBSan cannot, beside it.
+# Some tests raise SIGSEGV on purpose, Python leaks at exit, and the long chains are too slow.
+sanitize: $(VENV)/.dev
+	FASTEXEC_DEBUG=1 CC=gcc CFLAGS="$(SANITIZERS)" $(BIN)/python setup.py --quiet \
+		build --parallel 2 --build-base $(SANITIZED) --build-lib $(SANITIZED)/lib
+	rm -rf $(REPORTS) && mkdir $(REPORTS)
+	cd $(SANITIZED)/lib && PYTHONMALLOC=malloc LD_PRELOAD=$$(gcc -print-file-name=libasan.so) \
+		ASAN_OPTIONS=detect_leaks=0:handle_segv=0:quarantine_size_mb=16:log_path=$(REPORTS)/asan \
+		UBSAN_OPTIONS=print_stacktrace=1 \
+		python -m pytest --capture=sys -k "not very_long_chain" $(abspath $(SANITIZED_TESTS)) $(ARGS); \
+		status=$$?; ! grep -rh '' $(REPORTS) && exit $$status
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

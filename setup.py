@@ -1,5 +1,7 @@
 """Builds the compiled modules. Everything else is in pyproject.toml."""
 
+import os
+
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
@@ -18,14 +20,13 @@ DIRECTIVES = {
     "cdivision": True,
 }
 
+DEBUG = os.environ.get("FASTEXEC_DEBUG") == "1"
+FLAGS = ["-DFASTEXEC_DEBUG", "-Og", "-g1"] if DEBUG else ["-O3", "-g0", "-fno-plt"]
+
 setup(
     ext_modules=cythonize(
         [
-            Extension(
-                name,
-                [name.replace(".", "/") + ".pyx"],
-                extra_compile_args=["-O3", "-g0", "-fno-plt"],
-            )
+            Extension(name, [name.replace(".", "/") + ".pyx"], extra_compile_args=FLAGS)
             for name in MODULES
         ],
         compiler_directives=DIRECTIVES,
