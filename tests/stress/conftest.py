@@ -6,6 +6,8 @@ import pytest
 
 from .footprint import Footprint
 
+pytest.register_assert_rewrite("stress.ledger", "stress.traffic")
+
 WATCHDOG_SECONDS = 90
 
 

@@ -1,7 +1,9 @@
 """What this process holds."""
 
 import gc
+import math
 import mmap
+import os
 import sys
 import threading
 from pathlib import Path
@@ -12,7 +14,8 @@ from support.processes import open_descriptors
 # The same for a run of any size: room for the interpreter's cache of attribute names, which
 # keeps up to 4,096 strings, and for the allocators' slack.
 SPARE_BLOCKS = 6_000
-SPARE_MEBIBYTES = 48
+# AddressSanitizer holds on to freed memory, and to a record of every thread there has been.
+SPARE_MEBIBYTES = math.inf if "ASAN_OPTIONS" in os.environ else 48
 
 
 class Footprint(NamedTuple):
