@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
 
 COMPILED := $(shell find fastexec -name '*.pyx' -o -name '*.pxd')
+EXTENSIONS := $(subst /,.,$(basename $(shell find fastexec -name '*.pyi')))
 SOURCES := $(shell find fastexec -name '*.py')
 
 SANITIZED := $(abspath build/sanitize)
@@ -11,7 +12,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 SANITIZED_TESTS ?= $(addprefix tests/,executor reactor process model stress)
 REPORTS := $(SANITIZED)/reports
 
-.PHONY: demo test stress sanitize lint bench clean
+.PHONY: demo test test-packaging stress sanitize lint bench clean
 
 demo: $(VENV)/.built
 	$(BIN)/fastexec render examples/sample.pdf -o demo-output
@@ -19,6 +20,9 @@ demo: $(VENV)/.built
 
 test: $(VENV)/.dev
 	$(BIN)/pytest $(ARGS)
+
+test-packaging: $(VENV)/.dev
+	TEST_PACKAGING=1 $(BIN)/pytest tests/project/test_packaging.py -o faulthandler_timeout=900 $(ARGS)
 
 stress: $(VENV)/.dev
 	$(BIN)/pytest tests/stress --stress-percent=100 $(ARGS)
@@ -41,8 +45,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint $(COMPILED)
 	$(BIN)/mypy
+	$(BIN)/stubtest --concise --mypy-config-file pyproject.toml $(EXTENSIONS)
 
-bench: $(VENV)/.dev
+bench: $(VENV)/.peers
 	$(BIN)/pytest bench -o faulthandler_timeout=0 --benchmark-columns=median,iqr,rounds $(ARGS)
 
 clean:
@@ -61,6 +66,14 @@ $(VENV)/.built: $(VENV)/.compiled $(SOURCES)
 	$(BIN)/python -m compileall -q fastexec
 	touch $@
 
+# Qt, for one example in the manual, has no free-threaded build, and no marker can say so.
 $(VENV)/.dev: requirements-dev.txt | $(VENV)/.built
 	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
+	$(BIN)/python -VV | grep -q free-threading || $(BIN)/python -m pip install --quiet PySide6-Essentials
+	touch $@
+
+# A peer that does not install is reported as skipped.
+$(VENV)/.peers: | $(VENV)/.dev
+	-$(BIN)/python -m pip install --quiet PyMuPDF wheel
+	-$(BIN)/python -m pip install --quiet --no-build-isolation fastthreadpool
 	touch $@

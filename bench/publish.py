@@ -32,10 +32,11 @@ def _chart(ratios):
     shapes = [f'<rect width="{width}" height="{height}" fill="white"/>']
     for row, (each, factor) in enumerate(zip(ratios, factors, strict=True)):
         top, label = _ROW * row + 6, html.escape(f"{each.work}, against {each.peer}")
+        length = round(factor * unit)
         shapes += [
             f'<text x="{_LABELS - 8}" y="{top + 14}" text-anchor="end">{label}</text>',
-            f'<rect x="{_LABELS}" y="{top}" width="{factor * unit:.0f}" height="19" fill="#2a78c4"/>',
-            f'<text x="{_LABELS + factor * unit + 6:.0f}" y="{top + 14}">{factor:.3g}x</text>',
+            f'<rect x="{_LABELS}" y="{top}" width="{length}" height="19" fill="#2a78c4"/>',
+            f'<text x="{_LABELS + length + 6}" y="{top + 14}">{factor:.3g}x</text>',
         ]
     par = round(_LABELS + unit)
     shapes += [

@@ -6,8 +6,14 @@ from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, FIRST_EXCEPTION, 
 from concurrent.futures._base import DoneAndNotDoneFutures
 from typing import Any, Generic, TypeVar
 
-from fastexec._core.engine import Signal, Task, deadline_after
-from fastexec._core.futures_protocol import DONE_STATES, add_waiter, remove_waiter
+from fastexec._core.engine import (
+    Signal,
+    Task,
+    add_waiter,
+    deadline_after,
+    is_announced,
+    remove_waiter,
+)
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Future[Any])
@@ -101,5 +107,4 @@ def _has_failed(future: Future[Any]) -> bool:
 
 
 def _is_done(future: Future[Any]) -> bool:
-    # A cancelled standard future counts only once its executor has noticed.
-    return future.done() if type(future) is Task else future._state in DONE_STATES
+    return future.done() if type(future) is Task else is_announced(future)

@@ -1,7 +1,8 @@
 """The native API as one would write it in plain Python: the baseline for the compiled one.
 
 It has what the benchmarks exercise: lanes, capacity, stats, tokens, context copies,
-timestamps, futures and replies on the worker. Leaving the rest out only makes it faster.
+timestamps, futures, and replies on the worker or queued for `wait_for_idle`.
+Leaving the rest out only makes it faster.
 """
 
 import contextvars
@@ -12,7 +13,14 @@ import time
 from collections import Counter, deque
 from concurrent.futures import Future
 
-from fastexec import CancelReason, ExecutorShutdown, OperationCancelled, Priority, QueueFull
+from fastexec import (
+    CancelReason,
+    Dispatch,
+    ExecutorShutdown,
+    OperationCancelled,
+    Priority,
+    QueueFull,
+)
 
 _ids = itertools.count(1)
 
@@ -48,11 +56,12 @@ class Token:
 
 
 class Task(Future):
-    def __init__(self, worker, args, reply, priority):
+    def __init__(self, worker, args, reply, priority, dispatch):
         super().__init__()
         self.id = next(_ids)
         self.token = Token()
         self.priority = priority
+        self.dispatch = dispatch
         self.queued_at = time.monotonic()
         self.started_at = self.finished_at = self.reply_error_message = None
         self._worker, self._args, self._reply = worker, args, reply
@@ -63,16 +72,18 @@ class Task(Future):
         return super().cancel()
 
     def run(self):
-        """Run the body and the reply, and return the name of the outcome."""
+        """Run the body, and return the name of the outcome."""
         outcome = self._run_body() if self.set_running_or_notify_cancel() else "cancelled"
         self._worker = self._args = self._context = None
+        return outcome
+
+    def run_reply(self):
         if self._reply is not None:
             try:
                 self._reply(self)
             except Exception as error:
                 self.reply_error_message = str(error)
                 logging.exception("a reply raised")
-        return outcome
 
     def _run_body(self):
         self.started_at = time.monotonic()
@@ -94,6 +105,7 @@ class Executor:
         self._work_arrived = threading.Condition(self._lock)
         self._became_idle = threading.Condition(self._lock)
         self._lanes = [deque() for _ in Priority]
+        self._mailbox = deque()
         self._counts = Counter()
         self._queued = self._running = 0
         self._closed = False
@@ -101,10 +113,12 @@ class Executor:
         for thread in self._threads:
             thread.start()
 
-    def submit(self, worker, reply=None, priority=Priority.NORMAL, *, args=()):
+    def submit(
+        self, worker, reply=None, priority=Priority.NORMAL, dispatch=Dispatch.WORKER, *, args=()
+    ):
         if not callable(worker):
             raise TypeError("worker must be callable")
-        task = Task(worker, args, reply, priority)
+        task = Task(worker, args, reply, priority, dispatch)
         with self._lock:
             if self._closed or self._queued + self._running >= self._limit:
                 self._counts["rejected"] += 1
@@ -121,7 +135,10 @@ class Executor:
 
     def wait_for_idle(self, timeout=None):
         with self._lock:
-            return self._became_idle.wait_for(lambda: not self._queued + self._running, timeout)
+            idle = self._became_idle.wait_for(lambda: not self._queued + self._running, timeout)
+        while self._mailbox:
+            self._mailbox.popleft().run_reply()
+        return idle
 
     def shutdown(self):
         with self._lock:
@@ -139,6 +156,10 @@ class Executor:
     def _work(self):
         while (task := self._take()) is not None:
             outcome = task.run()
+            if task.dispatch is Dispatch.WORKER:
+                task.run_reply()
+            else:
+                self._mailbox.append(task)
             with self._lock:
                 self._running -= 1
                 self._counts[outcome] += 1

@@ -24,6 +24,8 @@ cdef int follow(TaskCore task, TaskCore follower, token) except -1:
     )
     if task.scope is not None and scheduler is task.scheduler:
         task.scope.enlist(follower, True)
+    if scheduler is task.scheduler:
+        follower.origin = task
     follower.link(parent)
     if not scheduler.lay_dormant(follower, in_drain):
         follower.disown()
@@ -48,6 +50,18 @@ cdef bint add_follower(TaskCore task, TaskCore follower) except -1:
         observers.last_follower = added
     unlock(mutex)
     return in_time
+
+
+cdef list lineage(TaskCore task):
+    """The tasks that have to run for this one to be done, in their order."""
+    cdef Mutex* mutex = task.scheduler.pool.mutex
+    cdef list tasks = []
+    while task is not None:
+        tasks.append(task)
+        lock(mutex)
+        task = task.origin if task.job.place == DORMANT else None
+        unlock(mutex)
+    return tasks[::-1]
 
 
 @cython.final
@@ -93,6 +107,8 @@ cdef int end_without_worker(
     if decided:
         task.outcome = outcome
         withdraw_locked(pool, &task.job, state, now)
+        _origin = task.origin  # freed after the lock
+        task.origin = None
     unlock(pool.mutex)
     if decided:
         task.show_to_collector()

@@ -14,11 +14,11 @@ def fork(worker, /, *args):
     cdef Scheduler scheduler = forker.scheduler
     cdef Pool* pool = forker.pool
     cdef TaskCore task = scheduler.new_task(worker, args)
-    task.forker = <TaskCore>forker.job.task
+    task.origin = <TaskCore>forker.job.task
     task.job.priority = forker.job.priority
     task.setting = snapshot_context(scheduler)
-    if task.forker.scope is not None:
-        task.forker.scope.enlist(task, True)
+    if task.origin.scope is not None:
+        task.origin.scope.enlist(task, True)
     task.link(parent)
 
     task.job.queued_at = monotonic()
@@ -40,7 +40,7 @@ def fork(worker, /, *args):
 cdef Job* helpable_locked(Job* awaited) noexcept:
     """The job that a worker may run while it waits for this one, or NULL (invariant 13)."""
     if awaited.state == QUEUED:
-        return awaited if awaited.place == IN_LANE or awaited.place == FORKED else NULL
+        return NULL if awaited.place == DORMANT or awaited.place == OUTSIDE else awaited
     if awaited.state != RUNNING or awaited.runner == NULL:
         return NULL
     # Forks from before it started may lie in front, but its own oldest is the largest job.
@@ -58,7 +58,7 @@ cdef enum:
 
 cdef bint descends_from_locked(PyObject* task, PyObject* ancestor) noexcept:
     while task != <PyObject*>None and task != ancestor:
-        task = <PyObject*>(<TaskCore>task).forker
+        task = <PyObject*>(<TaskCore>task).origin
     return task == ancestor
 
 

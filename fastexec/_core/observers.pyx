@@ -42,6 +42,35 @@ def announce(TaskCore task):
                 waiter.add_cancelled(task)
 
 
+# The private protocol of concurrent.futures.wait(), for tasks and standard futures alike. A waiter
+# gets one call of add_result, add_exception or add_cancelled. These are compiled so that no signal
+# handler runs while they hold a condition: it might wait for the worker that needs it.
+
+cpdef bint is_announced(future) except -1:
+    """A cancelled standard future counts only once its executor has noticed."""
+    return future._state in ("FINISHED", "CANCELLED_AND_NOTIFIED")
+
+
+def add_waiter(future, waiter):
+    """Return False, and add nothing, if the future is already done."""
+    with future._condition:
+        if is_announced(future):
+            return False
+        future._waiters.append(waiter)
+        return True
+
+
+def remove_waiter(future, waiter):
+    with future._condition:
+        future._waiters.remove(waiter)
+
+
+def finish_announcing(task):
+    """If a task is done, return only once all its waiters have been told."""
+    with task._condition:
+        pass
+
+
 def run_done_callbacks(TaskCore task):
     cdef list callbacks = task.observers.callbacks
     task.observers.callbacks = None

@@ -171,6 +171,8 @@ cdef class Scheduler:
         lock(self.pool.mutex)
         if task.job.state == QUEUED:
             arguments, task.arguments = task.arguments, arguments  # freed after the lock
+            _origin = task.origin
+            task.origin = None
             rouse_locked(&self.pool, &task.job)
         unlock(self.pool.mutex)
         if not self.staff() and self.stats().thread_count == 0:

@@ -230,7 +230,7 @@ cdef list tasks_here():
         tasks[task] = None
         mutex = task.scheduler.pool.mutex
         lock(mutex)
-        forker = task.forker
+        forker = task.origin
         unlock(mutex)
         task = forker
     return list(tasks)

@@ -47,7 +47,7 @@ cdef class TaskCore(Listener):
     # Guarded by the pool's lock
     cdef CancellationTokenEx own_token
     cdef Observers observers
-    cdef TaskCore forker  # until it ends
+    cdef TaskCore origin  # its forker, until it ends; or what it continues, while it is dormant
 
     def __init__(self):
         raise TypeError("a task comes from an executor's submit()")
@@ -288,8 +288,8 @@ cdef class TaskCore(Listener):
             won = token.publish(reason, message, now)
         if queued:
             withdraw_locked(pool, &self.job, CANCELLED, now)
-            _forker = self.forker  # freed after the lock
-            self.forker = None
+            _origin = self.origin  # freed after the lock
+            self.origin = None
         unlock(pool.mutex)
         if won:
             debts.tokens.append(token)

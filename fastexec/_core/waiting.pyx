@@ -142,7 +142,7 @@ cdef bint wait_for_work(Condition condition, double deadline, awaited) except -1
         return wait_until(condition, deadline)
     try:
         if not worker.block() and awaited is not None and deadline == INFINITY:
-            for task in (<Scope>awaited).members() if type(awaited) is Scope else (awaited,):
+            for task in (<Scope>awaited).members() if type(awaited) is Scope else lineage(awaited):
                 worker.help(task)
         return wait_until(condition, deadline)
     finally:

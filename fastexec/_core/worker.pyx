@@ -169,8 +169,8 @@ cdef class Worker:
         lock(pool.mutex)
         decide_locked(&task.job, state, now)
         self.reclaim_token_locked(task)
-        _forker = task.forker  # freed after the lock
-        task.forker = None
+        _origin = task.origin  # freed after the lock
+        task.origin = None
         cdef bint has_reply = task.job.owes_reply
         if task.observers is not None or has_reply:
             unlock(pool.mutex)

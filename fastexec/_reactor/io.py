@@ -14,8 +14,8 @@ from fastexec._core.engine import (
     Task,
     checked_count,
     current_token,
+    finish_announcing,
 )
-from fastexec._core.futures_protocol import finish_announcing
 from fastexec._core.values import Priority
 from fastexec._reactor.member import Home, Trigger
 from fastexec._reactor.poller import descriptor_of

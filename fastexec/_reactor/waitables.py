@@ -5,8 +5,14 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, Protocol
 
-from fastexec._core.engine import CancellationToken, CancellationTokenSourceEx, Event, pidfd_open
-from fastexec._core.futures_protocol import add_waiter, remove_waiter
+from fastexec._core.engine import (
+    CancellationToken,
+    CancellationTokenSourceEx,
+    Event,
+    add_waiter,
+    pidfd_open,
+    remove_waiter,
+)
 from fastexec._reactor.poller import READABLE, Interest, descriptor_of
 
 Undo = Callable[[], object]

@@ -138,6 +138,17 @@ def test_a_very_long_chain_does_not_overflow_the_stack(ending):
     assert output == "ok"
 
 
+@pytest.mark.parametrize("capacity", [None, 1])
+def test_with_no_spare_a_task_that_waits_runs_the_whole_chain_itself(threads, capacity):
+    executor = threads(1, capacity, max_spare_workers=0)
+
+    def body(token):
+        first = executor.submit(lambda token: executor.submit(echo, args=(0,)) and 1)
+        return first.then(add).then(add).result()
+
+    assert executor.submit(body).result(PATIENCE) == 3
+
+
 class TestDefer:
     @pytest.mark.parametrize("error", [None, KeyError(), OperationCancelled()])
     def test_calls_run_last_first_before_the_task_is_done(self, threads, caplog, error):

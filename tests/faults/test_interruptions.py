@@ -5,13 +5,13 @@ A handler can run wherever Python code does, so these tests put its action into 
 
 import gc
 import os
+import sys
 import threading
 
 import pytest
 
-from fastexec import CancellationTokenSource
-from fastexec._core.engine import NativeFace, Runner, Scheduler
-from fastexec._core.futures_protocol import add_waiter
+from fastexec import CancellationTokenSource, wait
+from fastexec._core.engine import NativeFace, Runner, Scheduler, add_waiter
 from fastexec._reactor.transfers import StreamQueue
 from support.bodies import echo, fail, until_cancelled
 from support.gates import PATIENCE, Calls
@@ -55,6 +55,22 @@ def test_a_handler_may_end_things_while_a_cancellation_is_announced(threads, gat
     add_waiter(task, Waiter(lambda: (gate.open(), end())))
     assert task.cancel()
     assert replies == [task]
+
+
+def test_no_handler_can_run_while_wait_holds_what_the_worker_needs(threads, gate):
+    task = threads(1).submit(gate)
+    condition, held = task._condition, set()
+
+    def at_every_line(frame, event, argument):
+        held.add(condition._is_owned())
+        return at_every_line
+
+    sys.settrace(at_every_line)
+    try:
+        wait([task], timeout=0)
+    finally:
+        sys.settrace(None)
+    assert held == {False}
 
 
 def test_a_finalizer_may_shut_down_at_any_allocation_of_a_cancelling_shutdown(threads):
