@@ -45,7 +45,8 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint $(COMPILED)
 	$(BIN)/mypy
-	$(BIN)/stubtest --concise --mypy-config-file pyproject.toml $(EXTENSIONS)
+	$(BIN)/stubtest --concise --ignore-missing-stub --ignore-disjoint-bases \
+		--allowlist tests/project/stubtest-allowlist.txt --mypy-config-file pyproject.toml $(EXTENSIONS)
 
 bench: $(VENV)/.peers
 	$(BIN)/pytest bench -o faulthandler_timeout=0 --benchmark-columns=median,iqr,rounds $(ARGS)

@@ -145,9 +145,9 @@ class Ticker:
 
 @final
 class Promise:
-    def __init__(
-        self, scheduler: Scheduler, priority: Priority, parent: CancellationToken | None
-    ) -> None: ...
+    def __new__(
+        cls, scheduler: Scheduler, priority: Priority, parent: CancellationToken | None
+    ) -> Promise: ...
     @property
     def task(self) -> Task[Any]: ...
     def claim(self) -> bool: ...
@@ -157,14 +157,14 @@ class Promise:
 
 @final
 class Scope:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         scheduler: Scheduler,
         outer: Scope | None,
         priority: Priority | None,
         token: CancellationToken | None,
         timeout: float | None,
-    ) -> None: ...
+    ) -> Scope: ...
     @property
     def scheduler(self) -> Scheduler: ...
     @property
@@ -212,8 +212,8 @@ class Runner:
 
 @final
 class Scheduler:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         worker_count: int,
         queue_capacity: int | None = None,
         *,
@@ -224,7 +224,7 @@ class Scheduler:
         make_runner: Callable[[], Runner] = ...,
         covers_waits: bool = True,
         executor_after: Callable[[], Face] | None = None,
-    ) -> None: ...
+    ) -> Scheduler: ...
     @property
     def name(self) -> str: ...
     @property
@@ -252,7 +252,7 @@ class Scheduler:
 
 @final
 class Midway:
-    def __init__(self, scheduler: Scheduler) -> None: ...
+    def __new__(cls, scheduler: Scheduler) -> Midway: ...
     def __enter__(self) -> None: ...
     def __exit__(self, exc_type: object, exc_value: object, traceback: object) -> None: ...
 
@@ -310,7 +310,7 @@ class TokenMirror:
 
 @final
 class TokenBridge:
-    def __init__(self, descriptor: int) -> None: ...
+    def __new__(cls, descriptor: int) -> TokenBridge: ...
     def attach(self, token: CancellationToken, doorbell: int) -> TokenMirror: ...
     @property
     def was_received(self) -> bool: ...

@@ -21,3 +21,12 @@ class Task(TaskCore, Future):
     def set_running_or_notify_cancel(self):
         """Raise InvalidStateError: only its executor starts a task."""
         raise InvalidStateError("only its executor starts a task")
+
+
+cdef type TASK_TYPE = Task
+cdef tuple NO_ARGS = ()
+
+
+cdef inline TaskCore allocate_task():
+    """Task.__new__() without its checks, which are a sixth of a submit."""
+    return <TaskCore>(<PyTypeObject*>TASK_TYPE).tp_new(TASK_TYPE, <PyObject*>NO_ARGS, NULL)

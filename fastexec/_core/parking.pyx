@@ -22,6 +22,7 @@ cdef enum:
 
 cdef double SPIN_SECONDS = 50e-6
 cdef double HANDOVER_SECONDS = 2e-6
+cdef double SHADOW_SECONDS = 300e-6
 cdef double LONGEST_SLEEP = 86400.0  # keeps the microseconds within range
 
 cdef int64_t spins_begun = 0  # atomic. Each one means that a thread has just let go of the GIL.
@@ -104,6 +105,24 @@ cdef inline void await_handover(Parker* parker) noexcept nogil:
         if monotonic() > give_up:
             return
         relax()
+
+
+cdef void shadow(const int64_t* progress) noexcept nogil:
+    """Stay awake while the GIL's holder works through a short burst, which `progress` counts.
+
+    Asking for the GIL before it is free would mean a second sleep, and a second slow wake-up.
+    A holder with no core to run on makes no progress, so this never keeps one from it.
+    """
+    cdef double now = monotonic()
+    cdef double give_up = now + SHADOW_SECONDS
+    cdef double next_look
+    cdef int64_t seen = -1
+    while not FREE_THREADED and now < give_up and seen != load(progress):
+        seen = load(progress)
+        next_look = now + 2 * HANDOVER_SECONDS
+        while now < next_look:
+            relax()
+            now = monotonic()
 
 
 # A list of sleepers, newest first. Waking happens under the list's lock, and a sleeper takes

@@ -11,7 +11,7 @@ cdef enum Admission:
 
 
 cdef struct Pool:
-    Mutex* mutex  # guards every field but the spin credits, which are atomic
+    Mutex* mutex  # guards all but the atomic spin credits. A spinner peeks at counts, as hints.
 
     int64_t worker_count
     int64_t capacity

@@ -204,7 +204,7 @@ def check_synchronize(timeout=0):
     if not on_main_thread():
         raise RuntimeError("check_synchronize() must be called on the main thread")
     if load(&letters.count) == 0:
-        wait_until(Condition(letters.mutex, &nobody, has_pumped_since, &mark, NULL), deadline)
+        wait_until(condition_of(letters.mutex, &nobody, has_pumped_since, &mark), deadline)
     # Only those already here, or busy workers could keep the caller for ever.
     for _ in range(load(&letters.count)):
         mailbox.pump_one()

@@ -83,7 +83,7 @@ cdef class Scheduler:
     # Admission
 
     cdef inline TaskCore new_task(self, function, tuple args):
-        cdef TaskCore task = TaskCore.__new__(Task)
+        cdef TaskCore task = allocate_task()
         task.hide_from_collector()
         task.job.state = UNBORN
         task.job.priority = 1
@@ -126,8 +126,8 @@ cdef class Scheduler:
     cdef Admission persist(self, TaskCore task, Admission admission, double deadline) except *:
         """Start the thread, or wait for the room, that the task lacks."""
         cdef Pool* pool = &self.pool
-        cdef Condition room = Condition(
-            pool.mutex, &pool.room_waiters, pool_has_an_answer, pool, NULL
+        cdef Condition room = condition_of(
+            pool.mutex, &pool.room_waiters, pool_has_an_answer, pool
         )
         cdef Worker blocked = None
         try:
@@ -305,7 +305,7 @@ cdef class Scheduler:
     cdef bint wait(self, bint (*holds)(void*) noexcept nogil, double deadline) except -1:
         cdef Pool* pool = &self.pool
         return wait_for_work(
-            Condition(pool.mutex, &pool.idle_waiters, holds, pool, NULL), deadline, None
+            condition_of(pool.mutex, &pool.idle_waiters, holds, pool), deadline, None
         )
 
     cpdef bint is_busy_here(self) except -1:

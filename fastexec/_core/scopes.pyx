@@ -209,8 +209,8 @@ cdef class Scope:
                 task.scope.count_closer(task, -1)
 
     cdef bint wait_until(self, bint (*holds)(void*) noexcept nogil, double deadline) except -1:
-        cdef Condition condition = Condition(
-            self.scheduler.pool.mutex, &self.roll.waiters, holds, &self.roll, NULL
+        cdef Condition condition = condition_of(
+            self.scheduler.pool.mutex, &self.roll.waiters, holds, &self.roll
         )
         if self.generation != process_generation:
             return True

@@ -235,7 +235,7 @@ cdef class TaskCore(Listener):
             raise RuntimeError(INHERITED_MESSAGE)
         if deadline == INFINITY and self.is_running_here():
             raise RuntimeError("a task cannot wait for itself")
-        cdef Condition done = Condition(pool.mutex, &self.job.waiters, job_is_done, &self.job, NULL)
+        cdef Condition done = condition_of(pool.mutex, &self.job.waiters, job_is_done, &self.job)
         lock(pool.mutex)
         cdef int64_t jobs = pool.lanes.length + pool.held.length
         cdef bint brisk = pool.latest_duration < STREAM_NAP
@@ -245,6 +245,8 @@ cdef class TaskCore(Listener):
             done.spin_credit = &pool.waiter_spin_credit
         elif streaming and self.scheduler.in_processes:
             nap(min(deadline, monotonic() + STREAM_NAP))
+        elif streaming:
+            done.progress = &pool.ended[SUCCEEDED]
         return wait_for_work(done, deadline, self)
 
     cdef inline bint is_inherited(self) noexcept:

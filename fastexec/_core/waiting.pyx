@@ -70,6 +70,13 @@ cdef struct Condition:
     bint (*holds_locked)(void* subject) noexcept nogil
     void* subject
     int64_t* spin_credit  # NULL where spinning is not worth trying
+    const int64_t* progress  # of a stream of brief jobs that holds the GIL, or NULL
+
+
+cdef inline Condition condition_of(
+    Mutex* mutex, Parker** waiters, bint (*holds_locked)(void*) noexcept nogil, void* subject
+) noexcept:
+    return Condition(mutex, waiters, holds_locked, subject, NULL, NULL)
 
 
 cdef bint holds_now(Condition* condition) noexcept nogil:
@@ -123,6 +130,8 @@ cdef bint sleep_enlisted(Condition* condition, Parker* parker, double until, bin
             if condition.spin_credit != NULL:
                 spin(parker, condition.spin_credit)
             park(parker, until)
+            if condition.progress != NULL:
+                shadow(condition.progress)
         if pumps:
             watch_mailbox(NULL)
         lock(condition.mutex)
@@ -166,7 +175,7 @@ cdef bint is_raised(void* flag) noexcept nogil:
 cdef int nap(double until) except -1:
     cdef bint never = False
     cdef Parker* nobody = NULL
-    return wait_until(Condition(mutex_for(&never), &nobody, is_raised, &never, NULL), until)
+    return wait_until(condition_of(mutex_for(&never), &nobody, is_raised, &never), until)
 
 
 @cython.final
@@ -185,7 +194,7 @@ cdef class Signal:
         unlock(mutex)
 
     cdef Condition condition(self) noexcept:
-        return Condition(mutex_for(<void*>self), &self.waiters, is_raised, &self.raised, NULL)
+        return condition_of(mutex_for(<void*>self), &self.waiters, is_raised, &self.raised)
 
     def wait(self, double deadline=INFINITY):
         """Wait for work to set it, until a time on the monotonic clock."""

@@ -123,6 +123,8 @@ cdef class Worker:
             with nogil:
                 spin(self.parker, &pool.worker_spin_credit)
                 park(self.parker, wake_at)
+                if load(&pool.lanes.length) > 2:  # more arrived while it woke
+                    shadow(&pool.submitted)
             now = monotonic()
             lock(pool.mutex)
             if not delist_locked(&pool.sleepers, self.parker):
@@ -263,7 +265,7 @@ cdef class Worker:
             run_reply(task)
         elif has_reply and task.job.dispatch == ON_MAIN_SYNCHRONIZED:
             wait_until(
-                Condition(self.pool.mutex, &task.job.waiters, job_has_replied, &task.job, NULL),
+                condition_of(self.pool.mutex, &task.job.waiters, job_has_replied, &task.job),
                 INFINITY,
             )
         return 0
