@@ -18,6 +18,22 @@ class Canvas:
     ) -> None: ...
 
 @final
+class Axis:
+    def __new__(
+        cls, source: int, whole: tuple[int, int], visible: tuple[int, int], smooth: bool
+    ) -> Axis: ...
+
+def paste(
+    canvas: Canvas,
+    address: int,
+    stride: int,
+    pixel_size: int,
+    columns: Axis,
+    rows: Axis,
+    transposed: bool,
+) -> None: ...
+
+@final
 class Pause:
     def __new__(cls, token: CancellationToken) -> Pause: ...
     @property

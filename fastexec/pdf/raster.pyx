@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uintptr_t
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
 from fastexec.cancellation cimport CancelFlag, flag_of, is_cancelled
@@ -161,6 +161,9 @@ cdef class Canvas:
                     pack_rgba(<const uint8_t*>pixels, packed, self.width)
                 pixels += self.width
                 packed += stride
+
+
+include "scaling.pyx"
 
 
 cdef struct PauseInterface:  # PDFium's IFSDK_PAUSE

@@ -1,5 +1,6 @@
-"""A walk over a page's objects. There can be a million, which is too many for ctypes."""
+"""Walks over a page's objects. There can be a million, which is too many for ctypes."""
 
+from libc.limits cimport INT_MAX
 from libc.stdint cimport uintptr_t
 
 import ctypes
@@ -7,6 +8,8 @@ import ctypes
 import pypdfium2_raw as pdfium
 
 ctypedef int (*IntOf)(void* subject) noexcept nogil
+ctypedef int (*SetActive)(void* item, int active) noexcept nogil
+ctypedef int (*SizeOf)(void* image, unsigned int* width, unsigned int* height) noexcept nogil
 ctypedef void* (*PartOf)(void* subject) noexcept nogil
 ctypedef void* (*PageObjectAt)(void* page, int index) noexcept nogil
 ctypedef void* (*FormObjectAt)(void* form, unsigned long index) noexcept nogil
@@ -24,10 +27,39 @@ cdef IntOf type_of = <IntOf>address_of(pdfium.FPDFPageObj_GetType)
 cdef IntOf render_mode_of = <IntOf>address_of(pdfium.FPDFTextObj_GetTextRenderMode)
 cdef PartOf font_of = <PartOf>address_of(pdfium.FPDFTextObj_GetFont)
 cdef IntOf is_embedded = <IntOf>address_of(pdfium.FPDFFont_GetIsEmbedded)
+cdef SizeOf read_pixel_size = <SizeOf>address_of(pdfium.FPDFImageObj_GetImagePixelSize)
+cdef SetActive set_active = <SetActive>address_of(pdfium.FPDFPageObj_SetIsActive)
 
+cdef int IMAGE = pdfium.FPDF_PAGEOBJ_IMAGE
 cdef int TEXT = pdfium.FPDF_PAGEOBJ_TEXT
 cdef int FORM = pdfium.FPDF_PAGEOBJ_FORM
 cdef int INVISIBLE = pdfium.FPDF_TEXTRENDERMODE_INVISIBLE
+cdef int FIRST_CLIPPING_MODE = pdfium.FPDF_TEXTRENDERMODE_FILL_CLIP
+
+
+def find_images(page, long long fewest_pixels, long long most_pixels):
+    """(index, width, height) for each top-level image of such a size that no text can clip."""
+    cdef void* handle = address_of(page)
+    cdef unsigned int width, height
+    cdef int index, kind
+    images = []
+    for index in range(count_page_objects(handle)):
+        item = page_object_at(handle, index)
+        kind = type_of(item)
+        if kind == TEXT and render_mode_of(item) >= FIRST_CLIPPING_MODE:
+            break
+        if kind == IMAGE and read_pixel_size(item, &width, &height):
+            if fewest_pixels <= <long long>width * height <= most_pixels:
+                images.append((index, width, height))
+    return images
+
+
+def show_only(page, int start, int stop=INT_MAX):
+    """Have PDFium draw these of the page's top-level objects, and no others."""
+    cdef void* handle = address_of(page)
+    cdef int index
+    for index in range(count_page_objects(handle)):
+        set_active(page_object_at(handle, index), start <= index < stop)
 
 
 def borrows_fonts(page):
