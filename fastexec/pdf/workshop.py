@@ -1,6 +1,7 @@
 """Running steps in worker processes, so that a crash or a hang costs one step."""
 
 import functools
+import gc
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
@@ -105,8 +106,11 @@ def _blame(step: Step, error: BaseException) -> RenderError:
 @functools.cache
 def _studio() -> "Studio":
     """As an initializer, this keeps loading out of the first page's time."""
+    gc.disable()  # nothing that is loaded will be garbage, now or at exit
     from fastexec.pdf.studio import Studio
 
+    gc.freeze()
+    gc.enable()
     return Studio()
 
 

@@ -24,7 +24,7 @@ _PLACEMENT_IS_KNOWN = os.uname().machine == "x86_64"
 
 # Whatever can make an image look other than its own pixels: masks, layers, transfer functions
 # and substitute colour spaces.
-_COMPLICATION = re.compile(
+_COMPLICATION = (
     rb"/(SMask(?!/None)|Mask|ImageMask(?! false)|OC|Properties|TR2?(?!/)|Default(Gray|RGB|CMYK))\b"
 )
 
@@ -55,7 +55,7 @@ def find_plain_images(
     if not images:
         return []
     text = inspect(sum(image.stream_size for image in images) + _MOST_OTHER_BYTES)
-    if _COMPLICATION.search(text):
+    if re.search(_COMPLICATION, text):
         return []
     # An inline image has no dictionary there.
     return [image for image in images if re.search(rb"/Length %d\b" % image.stream_size, text)]

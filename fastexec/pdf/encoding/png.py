@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from isal import isal_zlib
 
-from fastexec.pdf.encoding.strips import DEFLATE_LEVEL, strips
+from fastexec.pdf.encoding.strips import deflate, strips
 from fastexec.pdf.raster import Canvas
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -19,11 +19,8 @@ def encode_png(canvas: Canvas, channels: int, dpi: float) -> Iterator[bytes]:
     yield _SIGNATURE
     yield from _chunk(b"IHDR", header)
     yield from _chunk(b"pHYs", struct.pack(">IIB", per_metre, per_metre, 1))
-    deflater = isal_zlib.compressobj(DEFLATE_LEVEL)
-    for strip in strips(canvas, channels, margin=1):  # a row's first byte names its filter
-        if deflated := deflater.compress(strip):
-            yield from _chunk(b"IDAT", deflated)
-    yield from _chunk(b"IDAT", deflater.flush())
+    for deflated in deflate(strips(canvas, channels, margin=1)):  # that byte names a row's filter
+        yield from _chunk(b"IDAT", deflated)
     yield from _chunk(b"IEND", b"")
 
 

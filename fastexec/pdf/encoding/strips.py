@@ -1,10 +1,13 @@
-"""The canvas in strips, small enough to be still in the cache when they are deflated."""
+"""Deflating the canvas, in strips small enough to be still in the cache."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+
+from isal import isal_zlib
+from zlib_ng.zlib_ng import adler32  # several times as fast as ISA-L's
 
 from fastexec.pdf.raster import Canvas
 
-DEFLATE_LEVEL = 1
+_ZLIB_HEADER = b"\x78\x01"
 _STRIP_BYTES = 1 << 18
 
 
@@ -21,3 +24,15 @@ def strips(canvas: Canvas, channels: int, margin: int = 0) -> Iterator[memoryvie
         count = min(rows, canvas.height - first)
         canvas.pack_rows(first, count, channels, strip, margin)
         yield strip[: count * stride]
+
+
+def deflate(pieces: Iterable[memoryview]) -> Iterator[bytes]:
+    """One zlib stream, in parts that are never empty."""
+    deflater = isal_zlib.compressobj(1, wbits=-isal_zlib.MAX_WBITS, memLevel=9)
+    header, checksum = _ZLIB_HEADER, adler32(b"")
+    for piece in pieces:
+        checksum = adler32(piece, checksum)
+        if deflated := deflater.compress(piece):
+            yield header + deflated
+            header = b""
+    yield header + deflater.flush() + checksum.to_bytes(4)

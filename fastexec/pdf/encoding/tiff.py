@@ -3,9 +3,7 @@
 import itertools
 import struct
 
-from isal import isal_zlib
-
-from fastexec.pdf.encoding.strips import DEFLATE_LEVEL, rows_per_strip, strips
+from fastexec.pdf.encoding.strips import deflate, rows_per_strip, strips
 from fastexec.pdf.raster import Canvas
 
 _HEADER_SIZE = 8
@@ -16,7 +14,7 @@ _BLACK_IS_ZERO, _RGB = 1, 2
 
 def encode_tiff(canvas: Canvas, channels: int, dpi: float) -> list[bytes]:
     """A header, the strips, and then the directory that describes them."""
-    deflated = [isal_zlib.compress(strip, DEFLATE_LEVEL) for strip in strips(canvas, channels)]
+    deflated = [b"".join(deflate([strip])) for strip in strips(canvas, channels)]
     sizes = list(map(len, deflated))
     *offsets, end = itertools.accumulate(sizes, initial=_HEADER_SIZE)
     resolution = [min(round(dpi * 1000), 2**32 - 1), 1000]
