@@ -19,13 +19,11 @@ class Canvas:
 
 @final
 class Axis:
-    def __new__(
-        cls, source: int, whole: tuple[int, int], visible: tuple[int, int], smooth: bool
-    ) -> Axis: ...
+    def __new__(cls, extent: float, whole: tuple[int, int], visible: tuple[int, int]) -> Axis: ...
 
 def paste(
     canvas: Canvas,
-    address: int,
+    pixels: bytes | memoryview,
     stride: int,
     pixel_size: int,
     columns: Axis,

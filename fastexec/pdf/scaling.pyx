@@ -25,9 +25,10 @@ cdef struct Taps:
 
 @cython.final
 cdef class Axis:
-    """How a row or column of `source` pixels maps onto one of the canvas's.
+    """How a row or column of an image maps onto the canvas.
 
-    It covers those from `whole[0]` to `whole[1]`, which may be backwards, where they are `visible`.
+    It is `extent` pixels long, of which the last may be partial. It covers the canvas's from
+    `whole[0]` to `whole[1]`, which may be backwards, where they are `visible`.
     """
 
     cdef Taps taps
@@ -35,22 +36,17 @@ cdef class Axis:
     cdef Py_ssize_t start
     cdef Py_ssize_t end
 
-    def __cinit__(self, Py_ssize_t source, whole, visible, bint smooth):
+    def __cinit__(self, double extent, whole, visible):
         cdef Py_ssize_t origin = whole[0]
         cdef Py_ssize_t length = abs(whole[1] - origin)
         cdef Py_ssize_t index
-        if source < 2 or length < 1:
-            raise ValueError("an axis needs two pixels to scale, and one to scale them to")
-        cdef double scale = <double>source / length
-        self.source, self.start = source, max(min(whole), visible[0], 0)
+        if not 0 < extent < INT_MAX or length < 1:
+            raise ValueError("an axis needs pixels to scale, and pixels to scale them to")
+        cdef double scale = extent / length
+        self.source, self.start = <Py_ssize_t>ceil(extent), max(min(whole), visible[0], 0)
         self.end = max(min(max(whole), visible[1]), self.start)
         self.taps.count = self.end - self.start
-        if not smooth:
-            self.taps.span = 1
-        elif source % length == 0:
-            self.taps.span = source // length
-        else:
-            self.taps.span = min(source // length + 2, source)
+        self.taps.span = min(<Py_ssize_t>ceil(scale) + (ceil(scale) != scale), self.source)
         self.taps.firsts = <Py_ssize_t*>calloc(self.taps.count + 1, sizeof(Py_ssize_t))
         self.taps.weights = <uint32_t*>calloc(self.taps.count * self.taps.span + 1, 4)
         if self.taps.firsts == NULL or self.taps.weights == NULL:
@@ -67,7 +63,7 @@ cdef class Axis:
         cdef Py_ssize_t span = self.taps.span
         cdef double width = max(scale, 1.0)
         cdef double left = centre - width / 2
-        cdef Py_ssize_t first = <Py_ssize_t>(centre if span == 1 else left + 1e-9)
+        cdef Py_ssize_t first = <Py_ssize_t>(left + 1e-9)
         cdef uint32_t given = 0
         cdef uint32_t due
         cdef Py_ssize_t tap
@@ -81,7 +77,7 @@ cdef class Axis:
 
 def paste(
     Canvas canvas not None,
-    uintptr_t address,
+    const uint8_t[::1] pixels not None,
     Py_ssize_t stride,
     int pixel_size,
     Axis columns not None,
@@ -96,10 +92,13 @@ def paste(
     if across.end > canvas.width or down.end > canvas.height or pixel_size not in (1, 3, 4):
         raise ValueError("the image must lie on the canvas, with 1, 3 or 4 bytes a pixel")
     cdef Py_ssize_t samples = columns.source * pixel_size
+    if not samples <= stride <= len(pixels) // rows.source:
+        raise ValueError("the image is smaller than its axes")
     cdef Py_ssize_t column_step = canvas.width if transposed else 1
     cdef uint32_t* target = canvas.pixels + down.start * canvas.width + across.start
     cdef uint32_t* sums = <uint32_t*>calloc(samples + 1 + 4 * columns.taps.count, 4)
     cdef uint32_t* totals = sums + samples + 1  # one spare, since a BGR pixel is read as four
+    cdef const uint8_t* top_row = &pixels[0]
     cdef const uint8_t* source
     cdef const uint32_t* weights = rows.taps.weights
     cdef Py_ssize_t row, tap
@@ -107,7 +106,7 @@ def paste(
         raise MemoryError()
     with nogil:
         for row in range(rows.taps.count):
-            source = <const uint8_t*>address + rows.taps.firsts[row] * stride
+            source = top_row + rows.taps.firsts[row] * stride
             for tap in range(rows.taps.span):
                 if tap == 0 or weights[tap] != 0:
                     blend_rows(sums, source + tap * stride, weights[tap], samples, tap == 0)

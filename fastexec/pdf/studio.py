@@ -19,6 +19,8 @@ from fastexec.pdf.steps import Action, Step
 
 class Studio:
     def __init__(self) -> None:
+        # Once glibc has freed so large a block, it keeps smaller ones, and so saves page faults.
+        bytes(31 << 20)
         self._shelf = Shelf()
         self._canvas = Canvas()
         self._encoder = Encoder(self._canvas)

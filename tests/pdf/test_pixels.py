@@ -57,10 +57,11 @@ def test_every_kind_of_page_matches_the_reference(render):
     assert assert_matches_reference(source) == 9
 
 
+@pytest.mark.parametrize("options", [[], ["--exact"]])
 @pytest.mark.parametrize(("folder", "pages"), [("bench", 285), ("features", 49)])
-def test_the_corpus_matches_the_reference(render, corpus, folder, pages):
+def test_the_corpus_matches_the_reference(render, corpus, folder, pages, options):
     passwords = [f"--password={password}" for password in CORPUS_PASSWORDS.values()]
-    outcome = render(corpus / folder, *passwords)
+    outcome = render(corpus / folder, *passwords, *options)
     assert (outcome.status, len(outcome.files)) == (0, pages)
     assert pages == sum(
         assert_matches_reference(source, password=CORPUS_PASSWORDS.get(source.stem))

@@ -8,7 +8,7 @@ from typing import Any
 import pypdfium2_raw as pdfium
 
 from fastexec import CancellationToken
-from fastexec.pdf.drawing.images import draw_image, find_plain_images
+from fastexec.pdf.drawing.images import find_plain_images
 from fastexec.pdf.drawing.survey import show_only
 from fastexec.pdf.options import Appearance
 from fastexec.pdf.page import Geometry
@@ -38,7 +38,12 @@ def paint(
     turns = appearance.rotate // 90
     area = (0, 0, geometry.width, geometry.height, turns)
     flags = _NO_ANTIALIASING if appearance.draft else 0
-    images = [] if appearance.exact else find_plain_images(page, canvas, turns, inspect)
+    # A draft's scaling is as fast as ours.
+    images = (
+        []
+        if appearance.exact or appearance.draft
+        else find_plain_images(page, canvas, turns, inspect)
+    )
     last_flags = flags | (pdfium.FPDF_ANNOT if appearance.annotations else 0)
     with _bitmap_on(canvas) as bitmap:
         # PDFium draws what lies between our images, and any that we turn out not to manage.
@@ -48,7 +53,7 @@ def paint(
             show_only(page, drawn, image.index_on_page)
             if not _draw_shown(bitmap, page, (*area, flags), token):
                 return False
-            drawn = image.index_on_page + draw_image(image, canvas, not appearance.draft)
+            drawn = image.index_on_page + image.draw(canvas)
             show_only(page, drawn)
         if not _draw_shown(bitmap, page, (*area, last_flags), token):
             return False

@@ -46,7 +46,11 @@ class Placement(NamedTuple):
     visible_columns: Span
     visible_rows: Span
     transposed: bool
-    """Whether its columns go down the canvas."""
+    """Whether its rows go down the canvas."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return abs(self.columns[1] - self.columns[0]), abs(self.rows[1] - self.rows[0])
 
 
 def page_to_canvas(page: Any, width: int, height: int, quarter_turns: int) -> Matrix:

@@ -37,8 +37,8 @@ cdef int INVISIBLE = pdfium.FPDF_TEXTRENDERMODE_INVISIBLE
 cdef int FIRST_CLIPPING_MODE = pdfium.FPDF_TEXTRENDERMODE_FILL_CLIP
 
 
-def find_images(page, long long fewest_pixels, long long most_pixels):
-    """(index, width, height) for each top-level image of such a size that no text can clip."""
+def find_images(page, long long fewest_pixels):
+    """(index, width, height) for each top-level image that is so large, and no text clips."""
     cdef void* handle = address_of(page)
     cdef unsigned int width, height
     cdef int index, kind
@@ -49,7 +49,7 @@ def find_images(page, long long fewest_pixels, long long most_pixels):
         if kind == TEXT and render_mode_of(item) >= FIRST_CLIPPING_MODE:
             break
         if kind == IMAGE and read_pixel_size(item, &width, &height):
-            if fewest_pixels <= <long long>width * height <= most_pixels:
+            if <long long>width * height >= fewest_pixels:
                 images.append((index, width, height))
     return images
 

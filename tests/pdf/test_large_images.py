@@ -1,0 +1,258 @@
+"""Images that we scale ourselves look as PDFium would draw them, and the rest are left to it."""
+
+import io
+import random
+import zlib
+from pathlib import Path
+
+import numpy
+import pytest
+from PIL import Image
+
+import fastexec
+from fastexec.pdf.drawing import plain_image
+from fastexec.pdf.drawing.shelf import Shelf
+from fastexec.pdf.options import options_in_memory
+from fastexec.pdf.raster import Axis, Canvas, paste
+from fastexec.pdf.steps import Document
+from support.pdfs import BLACK_TEXT, RED_SQUARE, SQUARE_ANNOTATION, Page, make_pdf, write_pdf
+from support.processes import run_script
+from support.reference import coarse_psnr, largest_difference
+
+WIDTH, HEIGHT = 1204, 602  # 602 dpi, on the default page
+SPACES = {"1": "/DeviceGray", "L": "/DeviceGray", "RGB": "/DeviceRGB", "CMYK": "/DeviceCMYK"}
+FULL_PAGE = "q 144 0 0 72 0 0 cm /Im0 Do Q"
+INVERT = "<< /FunctionType 2 /Domain [0 1] /C0 [1] /C1 [0] /N 1 >>"
+HIDDEN_LAYER = "<< /Type /OCG /Name (hidden) /Usage << /View << /ViewState /OFF >> >> >>"
+
+
+def picture(mode, size=(WIDTH, HEIGHT)):
+    """Blocks with hard edges, so that a shift of a fraction of a pixel shows."""
+    blocks = numpy.random.default_rng(0).integers(0, 256, (23, 37, 3), numpy.uint8)
+    return Image.fromarray(blocks).resize(size, Image.NEAREST).convert(mode, dither=Image.NONE)
+
+
+def _entries(image, filter, more):
+    return (
+        f"/Width {image.width} /Height {image.height} /ColorSpace {SPACES[image.mode]} "
+        f"/BitsPerComponent {1 if image.mode == '1' else 8} /Filter /{filter} {more}"
+    )
+
+
+def lossless(image, more=""):
+    return _entries(image, "FlateDecode", more), zlib.compress(image.tobytes(), 1)
+
+
+def jpeg(image, more="", **options):
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=90, **options)
+    return _entries(image, "DCTDecode", more), file.getvalue()
+
+
+COLOR, JPEG = lossless(picture("RGB")), jpeg(picture("RGB"))
+
+
+@pytest.fixture(scope="module")
+def shelf():
+    return Shelf()
+
+
+@pytest.fixture
+def compare(shelf, monkeypatch):
+    """Draws in this process. Gives our image, PDFium's, and by how much each decoder shrank."""
+    shrinks, original = [], plain_image.PlainImage._paste
+    monkeypatch.setattr(
+        plain_image.PlainImage, "_paste", lambda *args: (shrinks.append(args[-1]), original(*args))
+    )
+
+    def draw(data, **given):
+        options, canvas = options_in_memory(given), Canvas()
+        document = shelf.open(Document.of(data), options)
+        drawing = document.draw(1, options, canvas, fastexec.current_token())
+        pixels = memoryview(bytearray(canvas.width * canvas.height * 4))
+        canvas.pack_rows(0, canvas.height, 4, pixels)
+        image = Image.frombytes("RGBA", (canvas.width, canvas.height), bytes(pixels))
+        image.info["text"] = drawing.text
+        return image
+
+    def compare(page, **options):
+        shrinks.clear()
+        data = page if isinstance(page, bytes) else make_pdf(page)
+        reference = draw(data, exact=True, **options)
+        assert shrinks == []
+        image = draw(data, **options)
+        assert image.info == reference.info
+        assert image.getchannel("A") == reference.getchannel("A")
+        return image, reference.convert("RGB"), shrinks
+
+    return compare
+
+
+@pytest.mark.parametrize("dpi", [37, 150, 451, 602, 1000])
+@pytest.mark.parametrize(
+    "image",
+    [
+        *(lossless(picture(mode)) for mode in SPACES),
+        lossless(picture("1"), "/Decode [1 0]"),
+        lossless(
+            picture("L"),
+            "/ColorSpace [/Indexed /DeviceRGB 255 <" + "ff8000" * 99 + "0040ff" * 157 + ">]",
+        ),
+        jpeg(picture("CMYK")),
+        jpeg(picture("RGB"), "/Decode [1 0 0 1 0 1]"),
+        jpeg(picture("RGB"), "/DecodeParms << /ColorTransform 0 >>"),
+        jpeg(picture("RGB"), "/ColorSpace [/CalRGB << /WhitePoint [0.95 1 1.09] >>]"),
+        jpeg(picture("RGB"), keep_rgb=True),
+        (JPEG[0], JPEG[1][:20_000]),
+    ],
+    ids=lambda image: image[0].partition("/ColorSpace")[2][:99],
+)
+def test_pixels_that_pdfium_decodes_come_out_within_two_levels(compare, image, dpi):
+    ours, reference, shrinks = compare(Page(FULL_PAGE, images=[image]), dpi=dpi)
+    assert shrinks == [1]
+    assert largest_difference(ours, reference) <= 2
+
+
+@pytest.mark.parametrize(
+    ("dpi", "shrink"), [(602, 1), (290, 1), (301, 2), (190, 2), (90, 4), (45, 8)]
+)
+@pytest.mark.parametrize(
+    "image",
+    [JPEG, jpeg(picture("L"), "/Decode [0 1]"), jpeg(picture("RGB"), progressive=True)],
+    ids=["colour", "grey", "progressive"],
+)
+def test_a_jpeg_is_decoded_smaller_where_that_costs_no_sharpness(compare, image, dpi, shrink):
+    ours, reference, shrinks = compare(Page(FULL_PAGE, images=[image]), dpi=dpi)
+    assert shrinks == [shrink]
+    assert coarse_psnr(ours, reference) >= 35
+
+
+def test_a_jpeg_of_odd_size_keeps_its_proportions(compare):
+    ours, reference, shrinks = compare(
+        Page(FULL_PAGE, images=[jpeg(picture("L", (1201, 603)))]), dpi=90
+    )
+    assert shrinks == [4]
+    assert coarse_psnr(ours, reference) >= 35
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_an_image_lands_on_the_same_pixels_however_it_is_turned_and_cut(compare, seed):
+    chance = random.Random(seed)
+
+    def number(low, high):
+        return round(chance.uniform(low, high), chance.choice([0, 2]))
+
+    width, height = number(100, 200), number(100, 200)
+    left, right, bottom, top = chance.choice(
+        [(0, width, 0, height), (number(-9, 30), number(70, 220), number(-9, 30), number(70, 220))]
+    )
+    (x0, x1), (y0, y1) = chance.sample([left, right], 2), chance.sample([bottom, top], 2)
+    turn = chance.choice(["{0:.2f} 0 0 {1:.2f}", "0 {1:.2f} {0:.2f} 0"])
+    clip = chance.choice(["", f"{number(0, 50)} {number(0, 50)} 60.3 70 re W n"])
+    page = Page(
+        f"{clip} {turn.format(x1 - x0, y1 - y0)} {x0} {y0} cm /Im0 Do",
+        (width, height),
+        f"/Rotate {chance.randrange(0, 360, 90)} "
+        + chance.choice(["", "/CropBox [3.3 7 90 95.1]"]),
+        images=[COLOR],
+    )
+    options = {"dpi": chance.choice([72, 100, 150, 200]), "rotate": chance.randrange(0, 360, 90)}
+    ours, reference, shrinks = compare(page, **options)
+    assert shrinks == [1]
+    assert largest_difference(ours, reference) <= 2
+
+
+@pytest.mark.parametrize("color", ["rgb", "rgba"])
+@pytest.mark.parametrize("blend", ["", "/Half gs", "/Difference gs"])
+def test_what_lies_under_between_and_over_images_keeps_its_order(compare, color, blend):
+    first, second = "q 60 0 0 40 20 20 cm /Im0 Do Q", "q 60 0 0 40 30 5 cm /Im0 Do Q"
+    content = f"{RED_SQUARE} {first} q {blend} {BLACK_TEXT} Q {second} {blend} 50 0 9 72 re f"
+    page = Page(content, entries=SQUARE_ANNOTATION.replace("/F 4", "/F 4 /CA 0.5"), images=[COLOR])
+    ours, reference, shrinks = compare(page, color=color, text=True)
+    assert (shrinks, ours.info["text"].strip()) == ([1, 1], "Page")
+    assert largest_difference(ours, reference) <= 2
+
+
+def inline(entries, data):
+    return f"144 0 0 72 0 0 cm BI {entries} ID {data.decode('latin-1')} EI"
+
+
+COMPLICATED = {
+    "soft mask": Page(
+        FULL_PAGE.replace("Im0", "Im1"),
+        images=[lossless(picture("L")), lossless(picture("RGB"), "/SMask {0}")],
+    ),
+    "colour key": Page(FULL_PAGE, images=[lossless(picture("L"), "/M#61sk [0 128]")]),
+    "stencil": Page(f"1 0 0 rg {FULL_PAGE}", images=[lossless(picture("1"), "/ImageMask true")]),
+    "stencil by default": Page(
+        f"1 0 0 rg {FULL_PAGE}",
+        images=[
+            (lossless(picture("1"))[0].replace("/ColorSpace", "/No"), lossless(picture("1"))[1])
+        ],
+    ),
+    "hidden image": Page(FULL_PAGE, images=[lossless(picture("L"), f"/OC {HIDDEN_LAYER}")]),
+    "hidden content": Page(
+        f"/OC /Layer BDC {FULL_PAGE} EMC",
+        images=[COLOR],
+        resources=f"/Properties << /Layer {HIDDEN_LAYER} >>",
+    ),
+    "transfer function": Page(
+        f"/G gs {FULL_PAGE}", images=[COLOR], states=f"/G << /TR {INVERT} >>"
+    ),
+    "default colour space": Page(
+        FULL_PAGE,
+        images=[COLOR],
+        resources="/ColorSpace << /DefaultRGB [/Lab << /WhitePoint [0.95 1 1.09] >>] >>",
+    ),
+    "alpha": Page(f"/Half gs {FULL_PAGE}", images=[COLOR]),
+    "blend mode": Page(f"{RED_SQUARE} /Difference gs {FULL_PAGE}", images=[COLOR]),
+    "slanted clip": Page(f"0 0 m 144 0 l 100 72 l 9 72 l 0 0 l W n {FULL_PAGE}", images=[COLOR]),
+    "text clip": Page(f"7 Tr {BLACK_TEXT} {FULL_PAGE}", images=[COLOR]),
+    "skew": Page("140 2 0 70 0 0 cm /Im0 Do", images=[COLOR]),
+    "in a form": Page(FULL_PAGE, images=[COLOR], in_form=True),
+    "inline": Page(inline(*lossless(picture("L"), "/Mask [0 128]"))),
+    "wrong colour space": Page(FULL_PAGE, images=[jpeg(picture("L"), "/ColorSpace /DeviceRGB")]),
+    "wrong size": Page(FULL_PAGE, images=[jpeg(picture("RGB"), "/Width 1100")]),
+    "whole JPEG blocks": Page(FULL_PAGE, images=[jpeg(picture("RGB", (1280, 640)))]),
+    "undecodable": Page(f"{RED_SQUARE} {FULL_PAGE}", images=[(JPEG[0], b"no JPEG")]),
+    "beside many unused": Page(FULL_PAGE, images=[COLOR, *[(JPEG[0], bytes(1 << 20))] * 9]),
+}
+
+
+@pytest.mark.parametrize("name", COMPLICATED)
+def test_anything_else_is_left_to_pdfium(compare, name):
+    ours, reference, shrinks = compare(COMPLICATED[name])
+    assert (shrinks, largest_difference(ours, reference)) == ([], 0)
+
+
+def test_an_encrypted_image_is_plain_too(compare):
+    data = make_pdf(Page(FULL_PAGE, images=[COLOR]), password="secret")
+    ours, reference, shrinks = compare(data, password=["wrong", "secret"])
+    assert shrinks == [1]
+    assert largest_difference(ours, reference) <= 2
+
+
+def test_a_page_comes_out_the_same_whatever_was_drawn_before_it(renderer):
+    pages = [Page(FULL_PAGE, images=[JPEG]), COMPLICATED["beside many unused"]] * 3
+    source = write_pdf(Path("a.pdf"), *pages)
+    drawn = [bytes(page.data) for page in renderer.render_pages(source)]
+    assert drawn == drawn[:2] * 3
+    assert drawn[0] != renderer.submit_page(source, 1, exact=True).result().data
+
+
+def test_images_that_all_pages_share_are_not_all_loaded():
+    unused = [(JPEG[0], bytes(2 << 20))] * 100
+    write_pdf(Path("a.pdf"), Page(FULL_PAGE, images=[COLOR, *unused]))
+    output = run_script("""
+        from fastexec import pdf
+        print(pdf.render_files("a.pdf", "out", memory_limit="120M"))
+    """)
+    assert output == "<Report: 1 rendered, 0 skipped, 0 failed>"
+
+
+@pytest.mark.parametrize(("size", "visible"), [(99, 10), (100, 11)])
+def test_scaling_refuses_to_overrun_either_bitmap(size, visible):
+    canvas, axis = Canvas(), Axis(10, (0, 20), (0, visible))
+    canvas.reset(10, 10, transparent=False)
+    with pytest.raises(ValueError, match="image"):
+        paste(canvas, bytes(size), 10, 1, axis, axis, False)
