@@ -1,6 +1,7 @@
 """The `fastexec` command: a thin layer on fastexec.pdf."""
 
 import contextlib
+import logging
 import os
 import signal
 import sys
@@ -54,6 +55,7 @@ def _render(call: Call) -> int:
 
 def _run(call: Call, report: pdf.Report) -> None:
     with (
+        _without_logs() if call.staffing.get("scheduler") else contextlib.nullcontext(),
         contextlib.closing(ProgressBar(call.quiet)) as bar,
         pdf.Renderer(**call.staffing) as renderer,
     ):
@@ -67,6 +69,16 @@ def _run(call: Call, report: pdf.Report) -> None:
         renderer.render_files(
             call.inputs, call.output, progress=on_record, estimate=bar.expect, **call.options
         )
+
+
+@contextlib.contextmanager
+def _without_logs() -> Iterator[None]:
+    """Dask logs tracebacks about a lost connection, which we report in one line."""
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 @contextlib.contextmanager

@@ -242,7 +242,7 @@ class TestCancelling:
         stop.cancel()
         with pytest.raises(OperationCancelled):
             batch()
-        assert drawing_slow_pages(os.getpid()) == []
+        assert not drawing_slow_pages(os.getpid())
         assert lone.render_files(source, "out", pages="1,3").skipped == 1
 
     def test_it_stops_a_reader(self, renderer):

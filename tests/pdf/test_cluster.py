@@ -158,7 +158,7 @@ def test_after_a_kill_the_same_command_resumes(own, render, job, victim):
         if victim == "scheduler":
             own.kill_scheduler()
             _, messages = command.communicate(timeout=PATIENCE)
-            assert (command.returncode, "Traceback" in messages) == (1, False)
+            assert (command.returncode, "Traceback" in messages) == (1, False), messages
             assert f"Dask scheduler {own.address}" in messages
             own.restart()
     outcome = render(*arguments)

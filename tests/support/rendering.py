@@ -15,6 +15,7 @@ from support.processes import children_of
 OWN_MOUNTS = ("unshare", "--map-root-user", "--mount")
 
 _SLOW_PAGE_BYTES = 4166**2 * 4  # its bitmap at 150 dpi
+_LONGER_THAN_A_SHORT_STEP = 0.1
 
 
 def descendants_of(pid):
@@ -25,21 +26,28 @@ def descendants_of(pid):
 
 
 def drawing_slow_pages(ancestor):
-    """The processes that have PDFium and a slow page's bitmap, and are running."""
-    found = []
+    """The processes that have PDFium and a slow page's bitmap, and run, with their CPU times."""
+    found = {}
     for pid in descendants_of(ancestor):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
             is_large = int(fields[21]) * os.sysconf("SC_PAGESIZE") > _SLOW_PAGE_BYTES
             if fields[0] == "R" and is_large and "pdfium" in Path(f"/proc/{pid}/maps").read_text():
-                found.append(pid)
+                found[pid] = int(fields[11]) / os.sysconf("SC_CLK_TCK")
     return found
 
 
 def await_slow_page(ancestor):
     """The id of the process that is drawing one."""
-    found = []
-    eventually(lambda: found.extend(drawing_slow_pages(ancestor)) or found)
+    first_seen, found = {}, []
+
+    def has_kept_at_it():  # a warm worker may be as large, and busy with a short step
+        for pid, seconds in drawing_slow_pages(ancestor).items():
+            if seconds > first_seen.setdefault(pid, seconds) + _LONGER_THAN_A_SHORT_STEP:
+                found.append(pid)
+        return found
+
+    eventually(has_kept_at_it)
     return found[0]
 
 
