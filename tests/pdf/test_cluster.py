@@ -162,7 +162,10 @@ def test_after_a_kill_the_same_command_resumes(own, render, job, victim):
             assert f"Dask scheduler {own.address}" in messages
             own.restart()
     outcome = render(*arguments)
-    assert (outcome.status, files_in("out") == job) == (0, True)
+    assert (outcome.status, {name for name, _ in files_in("out").items() ^ job.items()}) == (
+        0,
+        set(),
+    )
     assert outcome.pages("skipped")
 
 

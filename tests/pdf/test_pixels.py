@@ -2,6 +2,7 @@
 
 import ctypes
 import io
+import zlib
 from pathlib import Path
 
 import numpy
@@ -11,9 +12,18 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from fastexec.pdf.encoding.png import encode_png
+from fastexec.pdf.encoding.strips import deflate
 from fastexec.pdf.encoding.tiff import encode_tiff
 from fastexec.pdf.raster import Canvas
-from support.pdfs import BLACK_TEXT, RED_SQUARE, SQUARE_ANNOTATION, Page, filled_field, write_pdf
+from support.pdfs import (
+    BLACK_TEXT,
+    RED_SQUARE,
+    SQUARE_ANNOTATION,
+    Page,
+    filled_field,
+    numbered_pages,
+    write_pdf,
+)
 from support.reference import largest_difference, load_image, reference_pages
 
 CORPUS_PASSWORDS = {
@@ -125,3 +135,13 @@ def test_any_canvas_is_flattened_and_encoded_exactly(width, height, grey, seed):
         data = b"".join(encode(canvas, 3 if canvas.has_color() else 1, 150))
         Image.open(io.BytesIO(data)).verify()
         assert (numpy.asarray(Image.open(io.BytesIO(data)).convert("RGB")) == expected).all()
+
+
+def test_deflating_does_not_depend_on_where_its_memory_lies(draw):
+    page = draw(numbered_pages(4)[-1]._replace(size=(1200, 1200)))
+    data = memoryview(numpy.pad(page, [(0, 0), (1, 0)]).tobytes())
+    ballast, streams = [], set()
+    for _ in range(8000):  # about one address in 2,000 would change it
+        streams.add(b"".join(deflate(iter([data]))))
+        ballast.append(numpy.empty(70_000, numpy.uint8))
+    assert list(map(zlib.decompress, streams)) == [data]

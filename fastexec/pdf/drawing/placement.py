@@ -56,7 +56,7 @@ class Placement(NamedTuple):
 def page_to_canvas(page: Any, width: int, height: int, quarter_turns: int) -> Matrix:
     box = pdfium.FS_RECTF()
     pdfium.FPDF_GetPageBoundingBox(page, box)
-    upright = [
+    upright: Matrix = [
         Matrix(1, 0, 0, 1, -box.left, -box.bottom),
         Matrix(0, -1, 1, 0, -box.bottom, box.right),
         Matrix(-1, 0, 0, -1, box.right, box.top),

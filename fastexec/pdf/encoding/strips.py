@@ -1,6 +1,8 @@
 """Deflating the canvas, in strips small enough to be still in the cache."""
 
-from collections.abc import Iterable, Iterator
+import itertools
+import struct
+from collections.abc import Iterator
 
 from isal import isal_zlib
 from zlib_ng.zlib_ng import adler32  # several times as fast as ISA-L's
@@ -8,6 +10,7 @@ from zlib_ng.zlib_ng import adler32  # several times as fast as ISA-L's
 from fastexec.pdf.raster import Canvas
 
 _ZLIB_HEADER = b"\x78\x01"
+_LEAD_BYTES = 8
 _STRIP_BYTES = 1 << 18
 
 
@@ -26,13 +29,17 @@ def strips(canvas: Canvas, channels: int, margin: int = 0) -> Iterator[memoryvie
         yield strip[: count * stride]
 
 
-def deflate(pieces: Iterable[memoryview]) -> Iterator[bytes]:
+def deflate(pieces: Iterator[memoryview]) -> Iterator[bytes]:
     """One zlib stream, in parts that are never empty."""
-    deflater = isal_zlib.compressobj(1, wbits=-isal_zlib.MAX_WBITS, memLevel=9)
-    header, checksum = _ZLIB_HEADER, adler32(b"")
-    for piece in pieces:
+    first = next(pieces)
+    # With no history, ISA-L hashes one of its own addresses, and its output can vary between runs.
+    # So the first bytes go into a stored block, and serve as its history.
+    lead = bytes(first[:_LEAD_BYTES])
+    yield _ZLIB_HEADER + struct.pack("<BHh", 0, len(lead), ~len(lead)) + lead
+    deflater = isal_zlib.compressobj(1, wbits=-isal_zlib.MAX_WBITS, memLevel=9, zdict=lead)
+    checksum = adler32(lead)
+    for piece in itertools.chain([first[len(lead) :]], pieces):
         checksum = adler32(piece, checksum)
         if deflated := deflater.compress(piece):
-            yield header + deflated
-            header = b""
-    yield header + deflater.flush() + checksum.to_bytes(4)
+            yield deflated
+    yield deflater.flush() + checksum.to_bytes(4)

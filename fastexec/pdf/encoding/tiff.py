@@ -14,7 +14,7 @@ _BLACK_IS_ZERO, _RGB = 1, 2
 
 def encode_tiff(canvas: Canvas, channels: int, dpi: float) -> list[bytes]:
     """A header, the strips, and then the directory that describes them."""
-    deflated = [b"".join(deflate([strip])) for strip in strips(canvas, channels)]
+    deflated = [b"".join(deflate(iter([strip]))) for strip in strips(canvas, channels)]
     sizes = list(map(len, deflated))
     *offsets, end = itertools.accumulate(sizes, initial=_HEADER_SIZE)
     resolution = [min(round(dpi * 1000), 2**32 - 1), 1000]
