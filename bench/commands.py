@@ -11,6 +11,12 @@ from pathlib import Path
 PEERS = Path(__file__).parent / "peers"
 PROGRAMS = Path(sys.executable).parent
 
+_PEAK_OF = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 class Command:
     """Calling it runs the program, and notes what that took and left in the output folder."""
@@ -19,20 +25,21 @@ class Command:
         self.output = output
         self.arguments = list(map(str, arguments))
         self.jobs = jobs
-        self.peak_memory = 0
 
     def __call__(self):
         self.output.mkdir(exist_ok=True)
         began = time.perf_counter()
         silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(self.arguments, stdin=subprocess.PIPE, **silent) as process:
-            process.stdin.write(self.jobs)
-            process.stdin.close()
-            _, status, usage = os.wait4(process.pid, 0)
+        subprocess.run(self.arguments, input=self.jobs, check=True, **silent)
         self.seconds = time.perf_counter() - began
-        assert status == 0, self.arguments
-        self.peak_memory = max(self.peak_memory, usage.ru_maxrss * 1024)  # of any one process
         Command.latest = self
+
+    def measure_memory(self):
+        """Run it, and return the most that any one of its processes had resident."""
+        # A child of this process would start out with our own peak as its record.
+        kilobytes = subprocess.check_output([sys.executable, "-c", _PEAK_OF, *self.arguments])
+        shutil.rmtree(self.output)
+        return int(kilobytes) * 1024
 
     @classmethod
     def clear(cls, output):

@@ -6,9 +6,9 @@ import pytest
 
 import commands
 from commands import Command
+from documents import copies_of
 from fastexec import pdf
 from results import Bound
-from workloads import copies_of
 
 pytest.importorskip("distributed")
 from support.cluster import Cluster

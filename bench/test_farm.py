@@ -11,19 +11,12 @@ import pytest
 
 import commands
 from commands import Command
+from documents import copies_of, letter
 from fastexec import CancellationTokenSource, OperationCancelled, Priority, pdf
 from results import Bound
 from support.gates import eventually, in_thread
-from support.pdfs import Page, slow_page, write_pdf
+from support.pdfs import slow_page, write_pdf
 from support.rendering import await_slow_page
-from workloads import copies_of
-
-
-def letter(number):
-    lines = "".join(
-        f"(Line {line} of page {number}, with enough words to matter) ' " for line in range(45)
-    )
-    return Page(f"BT /Helvetica 11 Tf 15 TL 72 740 Td {lines} ET", (612, 792))
 
 
 def compare_sizes(report, what, small, large, output):
@@ -35,9 +28,8 @@ def compare_sizes(report, what, small, large, output):
         times[command].append(command.seconds / len(command.sizes))
     growth = statistics.median(times[large]) / statistics.median(times[small]) - 1
     report(Bound(f"{what}: change in time a page", growth, "%", 0.2))
-    report(
-        Bound(f"{what}: change in peak memory", large.peak_memory / small.peak_memory - 1, "%", 0.2)
-    )
+    growth = large.measure_memory() / small.measure_memory() - 1
+    report(Bound(f"{what}: change in peak memory", growth, "%", 0.2))
 
 
 def test_ten_times_the_corpus(report, corpus, output, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 
 import commands
 from commands import PROGRAMS, Command
+from documents import letter
 from results import Bound, Ratio
 from support.pdfs import Page, write_pdf
 
@@ -64,7 +65,7 @@ def test_png(contest, report, corpus, output):
     targets = {PLAIN: 7, MUPDF: 6, MUTOOL: 6, FAST: 1.25}
     plain = contest("Corpus to PNG", ours, targets, corpus, headline=True)[PLAIN]
     report(Ratio("Size of those files", PLAIN, sum(ours.sizes), sum(plain.sizes), "B", 1 / 1.05))
-    report(Bound("Largest process, on the corpus", ours.peak_memory, "B", 400e6))
+    report(Bound("Largest process, on the corpus", ours.measure_memory(), "B", 400e6))
 
 
 def test_draft(contest, corpus, output):
@@ -107,10 +108,13 @@ def test_scans(contest, corpus, output, tmp_path):
     contest("Scans to PNG", ours, {"fastexec --exact": (exact, 2), FAST: None}, tmp_path)
 
 
-def test_cold_start(contest, output, tmp_path):
-    source = write_pdf(tmp_path / "small.pdf", Page(size=(612, 792)))
+@pytest.mark.parametrize(
+    ("kind", "page"), [("word", Page(size=(612, 792))), ("page of text", letter(1))]
+)
+def test_cold_start(contest, output, tmp_path, kind, page):
+    source = write_pdf(tmp_path / "small.pdf", page)
     peer = Command(
         output, PROGRAMS / "pypdfium2", "render", source, "-o", output, "--scale", 150 / 72
     )
     ours = commands.fastexec(source, output)
-    contest("One small page, cold", ours, {"pypdfium2 render": (peer, 1)}, rounds=21)
+    contest(f"One {kind}, cold", ours, {"pypdfium2 render": (peer, 1)}, rounds=21)

@@ -63,10 +63,3 @@ def forking_fibonacci(token, n, smallest_fork=2):
         return fibonacci(token, n)
     other = fork(forking_fibonacci, n - 1, smallest_fork)
     return forking_fibonacci(token, n - 2, smallest_fork) + other.join()
-
-
-def copies_of(corpus, folder):
-    """A folder with ten links to each PDF."""
-    for number, path in enumerate(sorted(corpus.rglob("*.pdf")) * 10):
-        (folder / f"{number:05}.pdf").symlink_to(path)
-    return folder

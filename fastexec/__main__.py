@@ -1,5 +1,3 @@
-import sys
+from fastexec.cli import run
 
-from fastexec.cli import main
-
-sys.exit(main())
+run()

@@ -58,7 +58,7 @@ class Child:
         except BaseException as error:
             return self._codec.dump((None, PackedError.of(error, self._codec)), to_worker=False)
         finally:
-            _flush_output()
+            flush_output()
 
     def _run_task(self) -> object:
         self._token = token = self._bridge.receive()
@@ -75,9 +75,9 @@ class Child:
                 token._deliver()
 
 
-def serve_as_interpreter() -> None:
-    """The main function of a fresh interpreter. Its first message is its initializer."""
-    child = Child(ChildEnds(*map(int, sys.argv[1:5])), Codec())
+def serve_greeted(ends: ChildEnds) -> None:
+    """The main function of a worker whose first message is its initializer."""
+    child = Child(ends, Codec())
 
     def initialize() -> None:
         child.channel.exchange([])
@@ -99,7 +99,7 @@ def _stand_apart(ends: ChildEnds) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
-def _flush_output() -> None:
+def flush_output() -> None:
     """A later task may get this process killed, and this one's output should not go with it."""
     for stream in (sys.stdout, sys.stderr):
         try:  # noqa: SIM105 (contextlib.suppress would cost more than the flush)

@@ -47,8 +47,6 @@ class Crew:
         """For a new worker thread: its first process, if the submitter has to start that."""
         if self._owner != os.getpid():  # forked, and those workers are the parent's
             self._reset()
-        if not self.launcher.launches_at_submit:
-            return None
         if not self._hired_before:
             try:
                 for _ in range(self.launcher.launches_at_submit):
@@ -60,7 +58,7 @@ class Crew:
         try:
             return self._standby.popleft()
         except IndexError:
-            return self.hire()
+            return self.hire() if self.launcher.launches_at_submit else None
 
     def dismiss(self, worker: WorkerProcess, patience: float = _EXIT_PATIENCE) -> int:
         """End a worker, and return its exit code."""

@@ -4,13 +4,15 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from fastexec._core.engine import Face, Scheduler
+from fastexec._core.engine import Face, Scheduler, checked_count
 from fastexec._cpus import usable_cpu_count
 from fastexec._default import default_executor
 from fastexec._executor import Executor, bind_initializer
 from fastexec._process.crew import Crew
 from fastexec._process.launch import InterpreterLauncher
 from fastexec._process.runner import ProcessRunner
+
+_MOST_FORKS = 8  # each delays the first task, and may never be needed
 
 
 class ProcessExecutor(Executor):
@@ -19,7 +21,8 @@ class ProcessExecutor(Executor):
     The token is live in the worker. A task's `timeout` is hard: `kill_grace` seconds after
     the deadline its worker is killed. A worker that dies, or passes `memory_limit` resident
     bytes, fails only its own task, with WorkerCrashed. Workers are replaced then, and after
-    `max_tasks_per_worker` tasks.
+    `max_tasks_per_worker` tasks. They are fresh interpreters, but `fork_first` has the first
+    submit fork up to eight, if the program has no other thread by then.
     """
 
     def __init__(
@@ -32,19 +35,22 @@ class ProcessExecutor(Executor):
         max_tasks_per_worker: int | None = None,
         memory_limit: int | None = None,
         kill_grace: float = 1.0,
+        fork_first: bool = False,
         min_workers: int = 0,
         idle_timeout: float | None = 60.0,
         max_spare_workers: int = 0,
         name: str | None = None,
     ) -> None:
+        count = usable_cpu_count() if worker_count is None else worker_count
+        forks = min(checked_count(count, "worker_count", 1), _MOST_FORKS) if fork_first else 0
         self._crew = Crew(
-            InterpreterLauncher(bind_initializer(initializer, initargs)),
+            InterpreterLauncher(bind_initializer(initializer, initargs), forks),
             max_tasks=max_tasks_per_worker,
             memory_limit=memory_limit,
             kill_grace=kill_grace,
         )
         scheduler = Scheduler(
-            usable_cpu_count() if worker_count is None else worker_count,
+            count,
             queue_capacity,
             min_workers=min_workers,
             idle_timeout=idle_timeout,

@@ -1,19 +1,20 @@
-"""Starting a worker process as a fresh interpreter."""
+"""Starting a worker process as a fresh interpreter or, if so asked, the first few by a fork."""
 
 import functools
 import os
-import subprocess
 import sys
+import threading
 from typing import Protocol
 
 from fastexec._process.child import ChildEnds
+from fastexec._process.forked import ForkedProcess
 from fastexec._process.pickling import Codec
 
 _BOOTSTRAP = """\
 import sys
 sys.path[:] = sys.argv[5:]
-from fastexec._process.child import serve_as_interpreter
-serve_as_interpreter()
+from fastexec._process.child import ChildEnds, serve_greeted
+serve_greeted(ChildEnds(*map(int, sys.argv[1:5])))
 """
 
 
@@ -30,8 +31,10 @@ class Launcher(Protocol):
     codec: Codec
     greeting: list[bytes]
     """The first message, or nothing if the child needs none to initialize."""
-    launches_at_submit: int
-    """How many workers a submit that needs one starts itself. If 0, worker threads start them."""
+
+    @property
+    def launches_at_submit(self) -> int:
+        """How many workers a submit that needs one starts itself. If 0, their threads do."""
 
     def launch(self, ends: ChildEnds) -> Process: ...
 
@@ -39,13 +42,22 @@ class Launcher(Protocol):
 class InterpreterLauncher:
     """Starts Python with our options and import path. It never imports our main script."""
 
-    launches_at_submit = 0
-
-    def __init__(self, initializer: functools.partial[object] | None) -> None:
+    def __init__(self, initializer: functools.partial[object] | None, forks: int) -> None:
+        self._forks_left = forks
         self.codec = Codec()
         self.greeting = [b"".join(self.codec.dump((sys.argv, initializer), to_worker=True))]
 
+    @property
+    def launches_at_submit(self) -> int:
+        return self._forks_left if threading.active_count() == 1 else 0
+
     def launch(self, ends: ChildEnds) -> Process:
+        if self.launches_at_submit:
+            self._forks_left -= 1
+            return ForkedProcess(ends)
+        self._forks_left = 0
+        import subprocess  # slow to import
+
         options = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
         path = [os.fspath(entry) for entry in sys.path]
         return subprocess.Popen(

@@ -1,6 +1,7 @@
 """The `fastexec` command: a thin layer on fastexec.pdf."""
 
 import contextlib
+import gc
 import logging
 import os
 import signal
@@ -8,6 +9,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from typing import NoReturn
 
 from fastexec import pdf
 from fastexec.cli.arguments import Call, parse
@@ -24,11 +26,20 @@ class _Stopped(KeyboardInterrupt):
         self.exit_status = 128 + signal_number
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def run() -> NoReturn:
+    """The program."""
+    status = main(owns_process=True)
+    gc.freeze()  # or the interpreter's last collections would take a tenth of a short run
+    sys.exit(status)
+
+
+def main(argv: Sequence[str] | None = None, *, owns_process: bool = False) -> int:
     """Run the command, and return its exit status."""
     with _stopping_on_signals():
         try:
-            return _render(parse(argv))
+            call = parse(argv)
+            call.staffing["fork_first"] = owns_process
+            return _render(call)
         except _Stopped as stop:
             return stop.exit_status
 

@@ -35,6 +35,7 @@ class Renderer:
     `workers` defaults to the usable CPUs. A worker that passes `memory_limit`, in bytes or as
     text such as "2G", fails its page and is replaced. With a Dask `client`, or the address of a
     `scheduler`, the work is done on that cluster. Idle workers end after `idle_timeout` seconds.
+    `fork_first` is ProcessExecutor's, and forks at once.
 
     The methods' `options` are the command's, such as dpi=200, max_side=2048 or forms=False.
     """
@@ -47,9 +48,10 @@ class Renderer:
         client: "Client | None" = None,
         scheduler: str | None = None,
         idle_timeout: float | None = None,
+        fork_first: bool = False,
     ) -> None:
         given = {"workers": workers, "memory_limit": memory_limit, "scheduler": scheduler}
-        workshop = _open_workshop(take(Staffing, given), client, idle_timeout)
+        workshop = _open_workshop(take(Staffing, given), client, idle_timeout, fork_first)
         self._dispatcher = Dispatcher(workshop, idle_timeout)
 
     def info(
@@ -184,10 +186,10 @@ class Renderer:
 
 
 def _open_workshop(
-    staffing: Staffing, client: "Client | None", idle_timeout: float | None
+    staffing: Staffing, client: "Client | None", idle_timeout: float | None, fork_first: bool
 ) -> Workshop:
     if client is None and staffing.scheduler is None:
-        return LocalWorkshop(staffing.workers, staffing.memory_limit, idle_timeout)
+        return LocalWorkshop(staffing.workers, staffing.memory_limit, idle_timeout, fork_first)
     if staffing.workers is not None or (client is not None and staffing.scheduler is not None):
         raise ValueError("give only one of workers, scheduler and client")
     try:

@@ -22,16 +22,23 @@ _ERRAND_SECONDS = 0.1
 
 class LocalWorkshop:
     def __init__(
-        self, workers: int | None, memory_limit: int | None, idle_timeout: float | None
+        self,
+        workers: int | None,
+        memory_limit: int | None,
+        idle_timeout: float | None,
+        fork_first: bool = False,
     ) -> None:
         self._processes = fastexec.ProcessExecutor(
             workers,
             initializer=_studio,
             memory_limit=memory_limit,
             kill_grace=_GRACE,
+            fork_first=fork_first,
             idle_timeout=idle_timeout,
             name="fastexec-pdfium",
         )
+        if fork_first:  # have it fork now, before the dispatcher has threads
+            self._processes.submit(bool).cancel()
         # With one errand a worker, the next goes to the process that has its document open.
         self._pace = Pace(self._processes.get_stats().worker_count, _ERRAND_SECONDS, 0.0, 1)
 

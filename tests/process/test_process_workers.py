@@ -13,7 +13,7 @@ import pytest
 from fastexec import CancellationTokenSourceEx, CancelReason, OperationCancelled, WorkerCrashed
 from support.bodies import echo, pid, until_cancelled
 from support.gates import PATIENCE, eventually
-from support.processes import is_alive, open_descriptors
+from support.processes import is_alive, open_descriptors, run_script
 
 
 def test_bodies_run_in_a_child_and_replies_in_the_parent(processes):
@@ -186,3 +186,33 @@ class TestCleanUp:
         worker = processes(1, idle_timeout=0.01).submit(body).result()
         eventually(lambda: not is_alive(worker))
         assert (tmp_path / "farewell").exists()
+
+
+class TestForkFirst:
+    def test_a_forked_worker_is_supervised_like_any_and_replaced_by_a_fresh_one(self):
+        output = run_script("""
+            import os, signal, sys, time, fastexec
+            sys.is_original = True
+            signal.signal(signal.SIGTERM, lambda *_: print("the program's handler"))
+            is_forked = lambda token: hasattr(sys, "is_original")
+            print("once", end=" ")
+            for end in (lambda _: signal.raise_signal(signal.SIGTERM), lambda _: os._exit(7)):
+                with fastexec.ProcessExecutor(1, fork_first=True) as executor:
+                    print(executor.submit(is_forked).result(), end=" ")
+                    print(executor.submit(end).exception().exitcode, end=" ")
+                    print(executor.submit(is_forked).result(), end=" ")
+            with fastexec.ProcessExecutor(3, fork_first=True, kill_grace=0) as executor:
+                stuck = executor.submit(lambda token: time.sleep(600), timeout=0.01)
+            print(stuck.state.name, open(f"/proc/self/task/{os.getpid()}/children").read())
+        """)
+        assert output == "once True -15 False True 7 False CANCELLED"
+
+    def test_a_program_with_threads_is_not_forked(self):
+        output = run_script("""
+            import sys, threading, fastexec
+            sys.is_original = True
+            threading.Thread(target=threading.Event().wait, daemon=True).start()
+            with fastexec.ProcessExecutor(1, fork_first=True) as executor:
+                print(executor.submit(lambda token: hasattr(sys, "is_original")).result())
+        """)
+        assert output == "False"
