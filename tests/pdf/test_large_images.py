@@ -100,6 +100,7 @@ def compare(shelf, monkeypatch):
         ),
         jpeg(picture("CMYK")),
         jpeg(picture("RGB"), "/Decode [1 0 0 1 0 1]"),
+        jpeg(picture("RGB"), "/Decode [0 1]"),
         jpeg(picture("RGB"), "/DecodeParms << /ColorTransform 0 >>"),
         jpeg(picture("RGB"), "/ColorSpace [/CalRGB << /WhitePoint [0.95 1 1.09] >>]"),
         jpeg(picture("RGB"), keep_rgb=True),

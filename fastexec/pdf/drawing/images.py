@@ -29,8 +29,8 @@ _PLACEMENT_IS_KNOWN = os.uname().machine == "x86_64"
 _COMPLICATION = (
     rb"/(SMask(?!/None)|Mask|ImageMask(?! false)|OC|Properties|TR2?(?!/)|Default(Gray|RGB|CMYK))\b"
 )
-# And whatever can make those pixels other than its JPEG's.
-_RECOLOURING = rb"/(Decode(?!\[( 0 1)+\])|ColorTransform)\b"
+# And whatever can make those pixels other than its JPEG's. A channel that /Decode omits is black.
+_RECOLOURING = rb"/(Decode(?!\[( 0 1){%d,}\])|ColorTransform)\b"
 
 
 def find_plain_images(
@@ -52,8 +52,12 @@ def find_plain_images(
     text = inspect(sum(image.stream_size for image in images) + _MOST_OTHER_BYTES)
     if re.search(_COMPLICATION, text):
         return []
-    if re.search(_RECOLOURING, text):
-        images = [image._replace(jpeg_mode=None) for image in images]
+    modes = _JPEG_MODES.values()
+    recoloured = {mode for mode in modes if re.search(_RECOLOURING % len(mode), text)}
+    images = [
+        image._replace(jpeg_mode=None) if image.jpeg_mode in recoloured else image
+        for image in images
+    ]
     # An inline image has no dictionary there.
     return [image for image in images if re.search(rb"/Length %d\b" % image.stream_size, text)]
 
