@@ -2,6 +2,7 @@
 
 import io
 import random
+import struct
 import zlib
 from pathlib import Path
 
@@ -47,6 +48,20 @@ def jpeg(image, more="", **options):
     file = io.BytesIO()
     image.save(file, "JPEG", quality=90, **options)
     return _entries(image, "DCTDecode", more), file.getvalue()
+
+
+def predictive_jpeg():
+    """Mid-grey, in JPEG's lossless mode: every difference is zero, and takes one bit."""
+    segments = {
+        0xC3: struct.pack(">BHH", 8, HEIGHT, WIDTH) + b"\1\1\x11\0",
+        0xC4: b"\0\1" + bytes(16),
+        0xDA: b"\1\1\0\1\0\0",
+    }
+    head = b"".join(
+        struct.pack(">BBH", 0xFF, kind, len(body) + 2) + body for kind, body in segments.items()
+    )
+    data = b"\xff\xd8" + head + bytes(WIDTH * HEIGHT // 8 + 1) + b"\xff\xd9"
+    return _entries(picture("L"), "DCTDecode", ""), data
 
 
 COLOR, JPEG = lossless(picture("RGB")), jpeg(picture("RGB"))
@@ -126,6 +141,17 @@ def test_a_jpeg_is_decoded_smaller_where_that_costs_no_sharpness(compare, image,
     ours, reference, shrinks = compare(Page(FULL_PAGE, images=[image]), dpi=dpi)
     assert shrinks == [shrink]
     assert coarse_psnr(ours, reference) >= 35
+
+
+@pytest.mark.parametrize(
+    "image",
+    [predictive_jpeg(), (JPEG[0], JPEG[1].replace(b"\xff\xc0", b"\xff\xc9", 1))],
+    ids=["lossless", "arithmetic"],
+)
+def test_a_jpeg_in_a_rare_coding_never_reaches_pillow(compare, monkeypatch, image):
+    monkeypatch.setattr("PIL.JpegImagePlugin.JpegImageFile.draft", lambda *_: pytest.fail("it did"))
+    ours, reference, _ = compare(Page(FULL_PAGE, images=[image]), dpi=90)
+    assert largest_difference(ours, reference) <= 2
 
 
 def test_a_jpeg_of_odd_size_keeps_its_proportions(compare):

@@ -2,6 +2,7 @@
 
 import ctypes
 import io
+import re
 from typing import Any, NamedTuple
 
 import pypdfium2_raw as pdfium
@@ -14,6 +15,8 @@ _PIXEL_SIZES = {pdfium.FPDFBitmap_Gray: 1, pdfium.FPDFBitmap_BGR: 3, pdfium.FPDF
 _JPEG_SHRINKS = (8, 4, 2)
 _LEAST_SECOND_SHRINK = 1.5  # averaging twice, the second time by less, would blur
 _YCBCR = 1
+_USUAL_FRAMES = (b"\xff\xc0", b"\xff\xc1", b"\xff\xc2")  # baseline, extended and progressive
+_BEFORE_FRAME = re.compile(rb"\xff[\xc4\xdb\xdd\xe0-\xef\xfe]")  # tables, metadata and comments
 
 
 class PlainImage(NamedTuple):
@@ -38,9 +41,12 @@ class PlainImage(NamedTuple):
 
         stream = ctypes.create_string_buffer(self.stream_size)
         pdfium.FPDFImageObj_GetImageDataRaw(self.handle, stream, len(stream))
+        data = stream.raw
+        if not _has_usual_coding(data):
+            return False
         layout = "L" if self.jpeg_mode == "L" else "BGRX"
         try:
-            jpeg = JpegImageFile(io.BytesIO(stream))
+            jpeg = JpegImageFile(io.BytesIO(data))
             is_usual = jpeg.mode == "L" or jpeg.info.get("adobe_transform", _YCBCR) == _YCBCR
             if (jpeg.size, jpeg.mode, is_usual) != (self.size, self.jpeg_mode, True):
                 return False
@@ -85,3 +91,11 @@ class PlainImage(NamedTuple):
         columns = Axis(self.size[0] / shrink, placement.columns, placement.visible_columns)
         rows = Axis(self.size[1] / shrink, placement.rows, placement.visible_rows)
         paste(canvas, pixels, stride, pixel_size, columns, rows, placement.transposed)
+
+
+def _has_usual_coding(jpeg: bytes) -> bool:
+    """PDFium lacks arithmetic coding, and Pillow 11 overruns a buffer to shrink a lossless JPEG."""
+    position = 2
+    while _BEFORE_FRAME.match(jpeg, position):
+        position += 2 + int.from_bytes(jpeg[position + 2 : position + 4])
+    return jpeg.startswith(_USUAL_FRAMES, position)
