@@ -154,6 +154,12 @@ def test_a_jpeg_in_a_rare_coding_never_reaches_pillow(compare, monkeypatch, imag
     assert largest_difference(ours, reference) <= 2
 
 
+def test_damaged_metadata_in_a_jpeg_raises_no_warning(compare, recwarn):
+    image = jpeg(picture("RGB"), exif=b"Exif\0\0II*\0\x08\0\0\0\x09\0cut")
+    _, _, shrinks = compare(Page(FULL_PAGE, images=[image]), dpi=90)
+    assert (shrinks, recwarn.list) == ([4], [])
+
+
 def test_a_jpeg_of_odd_size_keeps_its_proportions(compare):
     ours, reference, shrinks = compare(
         Page(FULL_PAGE, images=[jpeg(picture("L", (1201, 603)))]), dpi=90

@@ -3,6 +3,7 @@
 import ctypes
 import io
 import re
+import warnings
 from typing import Any, NamedTuple
 
 import pypdfium2_raw as pdfium
@@ -46,7 +47,8 @@ class PlainImage(NamedTuple):
             return False
         layout = "L" if self.jpeg_mode == "L" else "BGRX"
         try:
-            jpeg = JpegImageFile(io.BytesIO(data))
+            with warnings.catch_warnings(action="ignore"):  # about EXIF data, which is not used
+                jpeg = JpegImageFile(io.BytesIO(data))
             is_usual = jpeg.mode == "L" or jpeg.info.get("adobe_transform", _YCBCR) == _YCBCR
             if (jpeg.size, jpeg.mode, is_usual) != (self.size, self.jpeg_mode, True):
                 return False
