@@ -1,5 +1,6 @@
 """Images that we scale ourselves look as PDFium would draw them, and the rest are left to it."""
 
+import ctypes
 import io
 import random
 import struct
@@ -271,6 +272,18 @@ def test_a_page_comes_out_the_same_whatever_was_drawn_before_it(renderer):
     drawn = [bytes(page.data) for page in renderer.render_pages(source)]
     assert drawn == drawn[:2] * 3
     assert drawn[0] != renderer.submit_page(source, 1, exact=True).result().data
+
+
+def test_a_late_page_comes_out_the_same_whether_or_not_it_is_drawn_first(shelf):
+    scan, blanks = Page(FULL_PAGE, images=[JPEG]), [Page("")] * 8000
+    source = Document.of(make_pdf(*blanks, scan, *blanks, scan))
+
+    def draw(number):
+        options, canvas = options_in_memory({}), Canvas()
+        shelf.open(source, options).draw(number, options, canvas, fastexec.current_token())
+        return ctypes.string_at(canvas.address, canvas.width * canvas.height * 4)
+
+    assert len({draw(number) for number in (16002, 8001, 16002)}) == 1
 
 
 def test_images_that_all_pages_share_are_not_all_loaded():

@@ -34,11 +34,13 @@ class Inspector:
 
     def dictionaries(self, number: int, most_bytes: int) -> bytes:
         """The page's objects without their streams, or nothing if it is larger than that."""
+        self._ration = float("inf")
         if self._handle is None:
-            self._ration = float("inf")
             if self._source.data is None and self._descriptor is None:
                 self._descriptor = os.open(self._source.label, os.O_RDONLY)
             self._handle = pdfium.FPDF_LoadCustomDocument(self._access, self._password)
+        # Finding the page is not rationed, since its cost depends on which were found before.
+        pdfium.FPDF_GetPageSizeByIndexF(self._handle, number - 1, pdfium.FS_SIZEF())
         self._ration = 2 * most_bytes + _READ_SLACK
         copy = _save_page(self._handle, number)
         if self._ration < 0 or len(copy) > most_bytes:
