@@ -20,6 +20,7 @@ class WorkerProcess:
 
     def __init__(self, launch: Callable[[ChildEnds], Process]) -> None:
         self._ends: list[int] = []
+        _fill_standard_descriptors()
         try:
             with contextlib.ExitStack() as child_ends:
                 ends = self._open_ends(child_ends)
@@ -79,6 +80,13 @@ class WorkerProcess:
         for end in ends:
             self._ends.remove(end)
             descriptors.close_our_end(end)
+
+
+def _fill_standard_descriptors() -> None:
+    """A pipe that took the number of a closed one would be written to, or replaced in the child."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
 
 
 def _send_signal(target: int, number: int) -> None:

@@ -28,6 +28,9 @@ class _Stopped(KeyboardInterrupt):
 
 def run() -> NoReturn:
     """The program."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # it was closed when the program started
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     status = main(owns_process=True)
     gc.freeze()  # or the interpreter's last collections would take a tenth of a short run
     sys.exit(status)

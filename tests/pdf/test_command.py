@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import subprocess
+import sys
 import termios
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastexec.pdf.selection import PageSelection
+from support.gates import PATIENCE
 from support.pdfs import Page, write_pdf
 from support.processes import run_script, started
 
@@ -220,6 +222,16 @@ def test_it_stops_quietly_when_nobody_reads_its_records():
         process.stdout.close()
         assert process.stderr.read().startswith("Stopped, as nobody reads")
         assert process.wait() == 1
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"), [("a.pdf 2>&-", 0), ("a.pdf <&- >&- 2>&-", 0), ("--from-file - <&-", 2)]
+)
+def test_a_closed_standard_stream_is_an_empty_one(ending, status):
+    write_pdf(Path("a.pdf"))
+    command = ["sh", "-c", f'"$0" -m fastexec render -o out {ending}', sys.executable]
+    ended = subprocess.run(command, capture_output=True, timeout=PATIENCE, check=False)
+    assert (ended.returncode, ended.stdout) == (status, b"")
 
 
 def test_a_terminal_gets_a_progress_bar():

@@ -188,6 +188,21 @@ class TestCleanUp:
         assert (tmp_path / "farewell").exists()
 
 
+@pytest.mark.parametrize("fork_first", [False, True])
+@pytest.mark.parametrize("closed", [(0,), (1, 2), (0, 1, 2)])
+def test_a_program_may_have_closed_its_standard_streams(closed, fork_first):
+    output = run_script(f"""
+        import os, fastexec
+        report = os.dup(1)
+        for descriptor in {closed}:
+            os.close(descriptor)
+        with fastexec.ProcessExecutor(1, fork_first={fork_first}) as executor:
+            task = executor.submit(lambda token: os.write(1, b" ") + os.write(2, b""))
+            os.write(report, repr(task.exception() or task.result()).encode())
+    """)
+    assert output == "1"
+
+
 class TestForkFirst:
     def test_a_forked_worker_is_supervised_like_any_and_replaced_by_a_fresh_one(self):
         output = run_script("""
