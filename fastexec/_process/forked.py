@@ -10,6 +10,22 @@ class ForkedProcess:
     def __init__(self, ends: ChildEnds) -> None:
         flush_output()  # or both would write what is buffered
         self._exitcode: int | None = None
+        self.pid = 0
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+        try:
+            try:
+                # Fork hooks swallow what a signal handler raises. The child unblocks its own.
+                signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+                self._fork(ends)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        except BaseException:
+            if self.pid:  # nobody else knows of it
+                os.kill(self.pid, signal.SIGKILL)
+                self.wait()
+            raise
+
+    def _fork(self, ends: ChildEnds) -> None:
         parent, status = os.getpid(), 1
         try:
             self.pid = os.fork()

@@ -222,6 +222,19 @@ class TestForkFirst:
         """)
         assert output == "once True -15 False True 7 False CANCELLED"
 
+    def test_ctrl_c_during_the_fork_is_not_lost(self):
+        output = run_script("""
+            import os, signal, fastexec
+            os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT))
+            with fastexec.ProcessExecutor(2, fork_first=True) as executor:
+                try:
+                    executor.submit(bool)
+                except KeyboardInterrupt:
+                    print("interrupted", open(f"/proc/self/task/{os.getpid()}/children").read())
+            print(signal.pthread_sigmask(signal.SIG_BLOCK, ()))
+        """)
+        assert output.split() == ["interrupted", "set()"]
+
     def test_a_program_with_threads_is_not_forked(self):
         output = run_script("""
             import sys, threading, fastexec
