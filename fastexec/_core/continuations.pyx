@@ -24,8 +24,7 @@ cdef int follow(TaskCore task, TaskCore follower, token) except -1:
     )
     if task.scope is not None and scheduler is task.scheduler:
         task.scope.enlist(follower, True)
-    if scheduler is task.scheduler:
-        follower.origin = task
+    follower.origin = task
     follower.link(parent)
     if not scheduler.lay_dormant(follower, in_drain):
         follower.disown()
@@ -54,10 +53,11 @@ cdef bint add_follower(TaskCore task, TaskCore follower) except -1:
 
 cdef list lineage(TaskCore task):
     """The tasks that have to run for this one to be done, in their order."""
-    cdef Mutex* mutex = task.scheduler.pool.mutex
+    cdef Mutex* mutex
     cdef list tasks = []
     while task is not None:
         tasks.append(task)
+        mutex = task.scheduler.pool.mutex
         lock(mutex)
         task = task.origin if task.job.place == DORMANT else None
         unlock(mutex)

@@ -2,6 +2,8 @@
 
 # A signal interrupts only the thread that it is delivered to, which need not be the main one.
 cdef double SIGNAL_CHECK_INTERVAL = 0.05
+# What an uncovered worker waits for may be queued later, and have no other thread to run on.
+cdef double HELP_INTERVAL = 0.02
 
 cdef unsigned long main_thread_id = threading.main_thread().ident
 cdef object thread_locals = threading.local()
@@ -150,10 +152,13 @@ cdef bint wait_for_work(Condition condition, double deadline, awaited) except -1
     if worker is None or deadline <= monotonic() or holds_now(&condition):
         return wait_until(condition, deadline)
     try:
-        if not worker.block() and awaited is not None and deadline == INFINITY:
+        if worker.block() or awaited is None or deadline != INFINITY:
+            return wait_until(condition, deadline)
+        while True:
             for task in (<Scope>awaited).members() if type(awaited) is Scope else lineage(awaited):
                 worker.help(task)
-        return wait_until(condition, deadline)
+            if wait_until(condition, monotonic() + HELP_INTERVAL):
+                return True
     finally:
         worker.unblock()
 

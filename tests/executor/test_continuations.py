@@ -149,6 +149,29 @@ def test_with_no_spare_a_task_that_waits_runs_the_whole_chain_itself(threads, ca
     assert executor.submit(body).result(PATIENCE) == 3
 
 
+def test_with_no_spare_a_task_that_waits_runs_a_continuation_that_falls_due_later(threads, gate):
+    executor = threads(1, max_spare_workers=0)
+    last = threads(1).submit(lambda token: gate() or 1).then(add, executor=executor).then(add)
+    waiter = executor.submit(lambda token: last.result())
+    eventually(lambda: executor.get_stats().blocked_count == 1)
+    gate.open()
+    try:
+        assert waiter.result(PATIENCE) == 3
+    finally:
+        last.cancel()
+
+
+def test_with_no_spare_a_task_that_waits_runs_what_another_executor_continues(threads):
+    executor, other = threads(1, max_spare_workers=0), threads(1)
+    waiter = executor.submit(
+        lambda token: executor.submit(echo, args=(1,)).then(add, executor=other).result()
+    )
+    try:
+        assert waiter.result(PATIENCE) == 2
+    finally:
+        executor.shutdown(wait=False, cancel_pending=True)
+
+
 class TestDefer:
     @pytest.mark.parametrize("error", [None, KeyError(), OperationCancelled()])
     def test_calls_run_last_first_before_the_task_is_done(self, threads, caplog, error):
