@@ -33,13 +33,22 @@ def announce(TaskCore task):
         if observers.announced:
             return
         observers.announced = True
-        for waiter in observers.waiters:
+        tell_each_waiter(task, iter(observers.waiters))
+
+
+cdef int tell_each_waiter(TaskCore task, waiters) except -1:
+    try:
+        for waiter in waiters:
             if task.job.state == SUCCEEDED:
                 waiter.add_result(task)
             elif task.job.state == FAILED:
                 waiter.add_exception(task)
             else:
                 waiter.add_cancelled(task)
+    except BaseException:  # an interrupt on the main thread: the rest are still owed
+        tell_each_waiter(task, waiters)
+        raise
+    return 0
 
 
 # The private protocol of concurrent.futures.wait(), for tasks and standard futures alike. A waiter

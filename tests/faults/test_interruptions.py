@@ -57,6 +57,18 @@ def test_a_handler_may_end_things_while_a_cancellation_is_announced(threads, gat
     assert replies == [task]
 
 
+def test_ctrl_c_while_one_waiter_is_told_does_not_strand_the_next(threads, gate):
+    executor, told = threads(1), []
+    executor.submit(gate)
+    gate.await_arrival()
+    task = executor.submit(echo)
+    add_waiter(task, Waiter(ctrl_c))
+    add_waiter(task, Waiter(lambda: told.append(True)))
+    with pytest.raises(KeyboardInterrupt):
+        task.cancel()
+    assert told == [True]
+
+
 def test_no_handler_can_run_while_wait_holds_what_the_worker_needs(threads, gate):
     task = threads(1).submit(gate)
     condition, held = task._condition, set()
