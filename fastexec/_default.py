@@ -1,13 +1,14 @@
 """The shared executor, for programs with only an operation or two to run."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Concatenate, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 from fastexec._core.engine import CancellationToken, CancellationTokenEx, Task
 from fastexec._core.values import Dispatch, Priority
 from fastexec._executor import Executor
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 _shared: dict[str, Executor] = {}
 
@@ -28,7 +29,7 @@ def run(
 
 
 def run_ex(
-    worker: Callable[Concatenate[CancellationTokenEx, ...], T],
+    worker: Callable[[CancellationTokenEx, *Ts], T],
     reply: Callable[[Task[T]], object] | None = None,
     priority: Priority = Priority.NORMAL,
     dispatch: Dispatch = Dispatch.WORKER,

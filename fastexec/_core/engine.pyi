@@ -1,6 +1,6 @@
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
-from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, TypeVarTuple, final
+from typing import Any, ParamSpec, Protocol, Self, TypeVar, TypeVarTuple, final, overload
 from weakref import ReferenceType
 
 from typing_extensions import disjoint_base
@@ -79,14 +79,27 @@ class Task(Future[_T]):
     def wait_for(self, timeout: float | None = None) -> bool: ...
     def cancel_with_reason(self, reason: CancelReason, message: str = "") -> bool: ...
     def join(self, timeout: float | None = None) -> _T: ...
+    @overload
     def then(
         self,
-        worker: Callable[Concatenate[CancellationTokenEx, _T, ...], _R],
+        worker: Callable[[CancellationTokenEx, _T], _R],
         reply: Callable[[Task[_R]], object] | None = None,
         priority: Priority | None = None,
         dispatch: Dispatch = ...,
         *,
-        args: Iterable[Any] = (),
+        token: CancellationToken | None = None,
+        timeout: float | None = None,
+        executor: Face | None = None,
+    ) -> Task[_R]: ...
+    @overload
+    def then(
+        self,
+        worker: Callable[[CancellationTokenEx, _T, *_Ts], _R],
+        reply: Callable[[Task[_R]], object] | None = None,
+        priority: Priority | None = None,
+        dispatch: Dispatch = ...,
+        *,
+        args: Iterable[Any],
         token: CancellationToken | None = None,
         timeout: float | None = None,
         executor: Face | None = None,
@@ -265,7 +278,7 @@ class Face:
 class NativeFace(Face):
     def submit(
         self,
-        worker: Callable[Concatenate[CancellationTokenEx, ...], _T],
+        worker: Callable[[CancellationTokenEx, *_Ts], _T],
         reply: Callable[[Task[_T]], object] | None = None,
         priority: Priority = ...,
         dispatch: Dispatch = ...,
@@ -277,7 +290,7 @@ class NativeFace(Face):
     ) -> Task[_T]: ...
     def try_submit(
         self,
-        worker: Callable[Concatenate[CancellationTokenEx, ...], _T],
+        worker: Callable[[CancellationTokenEx, *_Ts], _T],
         reply: Callable[[Task[_T]], object] | None = None,
         priority: Priority = ...,
         dispatch: Dispatch = ...,

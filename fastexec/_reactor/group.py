@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Iterable
-from typing import Any, Concatenate, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 from fastexec._core.engine import CancellationToken, CancellationTokenEx, Task, live
 from fastexec._core.errors import QueueFull
@@ -15,6 +15,7 @@ from fastexec._reactor.watch import Watch
 from fastexec._reactor.work import Work
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 
 class TriggerFactory:
@@ -36,7 +37,7 @@ class TriggerFactory:
 
     def work(
         self,
-        callback: Callable[Concatenate[CancellationTokenEx, ...], T],
+        callback: Callable[[CancellationTokenEx, *Ts], T],
         *,
         priority: Priority | None = None,
     ) -> Work[T]:
@@ -102,7 +103,7 @@ class Group(Member, TriggerFactory):
 
     def submit(
         self,
-        worker: Callable[Concatenate[CancellationTokenEx, ...], T],
+        worker: Callable[[CancellationTokenEx, *Ts], T],
         reply: Callable[[Task[T]], object] | None = None,
         priority: Priority | None = None,
         dispatch: Dispatch | None = None,

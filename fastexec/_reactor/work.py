@@ -1,13 +1,14 @@
 """Work: a callback that is triggered by hand."""
 
 from collections.abc import Callable
-from typing import Any, Concatenate, Generic, TypeVar
+from typing import Any, Generic, TypeVar, TypeVarTuple
 
 from fastexec._core.engine import CancellationTokenEx, Task
 from fastexec._core.values import Priority
 from fastexec._reactor.member import Home, Trigger
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 
 class Work(Trigger, Generic[T]):
@@ -16,7 +17,7 @@ class Work(Trigger, Generic[T]):
     def __init__(
         self,
         home: Home,
-        callback: Callable[Concatenate[CancellationTokenEx, ...], T],
+        callback: Callable[[CancellationTokenEx, *Ts], T],
         priority: Priority | None,
     ) -> None:
         super().__init__(home, callback, priority)

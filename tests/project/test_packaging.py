@@ -28,6 +28,8 @@ async def main(renderer: pdf.Renderer) -> None:
     with fastexec.Executor() as executor:
         task = executor.submit(measure, args=("text",))
         assert_type(task, Task[int])
+        assert_type(executor.submit(lambda token: "text"), Task[str])
+        assert_type(executor.group().submit(lambda token, n: str(n), args=[1]), Task[str])
         assert_type(await task.then(lambda token, length: length / 2), float)
     assert_type(fastexec.ProcessExecutor().submit(measure, args=("text",)).result(), int)
     assert_type(futures.ThreadPoolExecutor().submit(str.upper, "text").result(), str)
