@@ -19,7 +19,7 @@ class Canvas:
 
 @final
 class Axis:
-    def __new__(cls, extent: float, whole: tuple[int, int], visible: tuple[int, int]) -> Axis: ...
+    def __new__(cls, source: int, whole: tuple[int, int], visible: tuple[int, int]) -> Axis: ...
 
 def paste(
     canvas: Canvas,

@@ -1,7 +1,6 @@
 """The pixels that PDFium draws on, and the passes over them."""
 
 cimport cython
-from libc.limits cimport INT_MAX
 from libc.math cimport ceil
 from libc.stdint cimport uint8_t, uint32_t, uintptr_t
 from libc.stdlib cimport calloc, free, malloc

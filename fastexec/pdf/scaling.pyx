@@ -25,10 +25,9 @@ cdef struct Taps:
 
 @cython.final
 cdef class Axis:
-    """How a row or column of an image maps onto the canvas.
+    """How a row or column of `source` pixels maps onto the canvas.
 
-    It is `extent` pixels long, of which the last may be partial. It covers the canvas's from
-    `whole[0]` to `whole[1]`, which may be backwards, where they are `visible`.
+    It goes from `whole[0]` to `whole[1]`, which may be backwards, and shows where `visible`.
     """
 
     cdef Taps taps
@@ -36,14 +35,14 @@ cdef class Axis:
     cdef Py_ssize_t start
     cdef Py_ssize_t end
 
-    def __cinit__(self, double extent, whole, visible):
+    def __cinit__(self, Py_ssize_t source, whole, visible):
         cdef Py_ssize_t origin = whole[0]
         cdef Py_ssize_t length = abs(whole[1] - origin)
         cdef Py_ssize_t index
-        if not 0 < extent < INT_MAX or length < 1:
+        if source < 1 or length < 1:
             raise ValueError("an axis needs pixels to scale, and pixels to scale them to")
-        cdef double scale = extent / length
-        self.source, self.start = <Py_ssize_t>ceil(extent), max(min(whole), visible[0], 0)
+        cdef double scale = <double>source / length
+        self.source, self.start = source, max(min(whole), visible[0], 0)
         self.end = max(min(max(whole), visible[1]), self.start)
         self.taps.count = self.end - self.start
         self.taps.span = min(<Py_ssize_t>ceil(scale) + (ceil(scale) != scale), self.source)

@@ -209,10 +209,11 @@ class TestLinks:
         try:
             for _ in range(20_000):
                 use()
+            gc.collect()  # without the GIL, what one thread frees for another may wait for this
             held, _ = tracemalloc.get_traced_memory()
         finally:
             tracemalloc.stop()
-        assert held < 400_000  # 20 bytes a use. Without the GIL, Python frees some memory late.
+        assert held < 400_000  # 20 bytes a use
 
     @pytest.mark.parametrize("ending", ["root.cancel(); assert token.is_cancelled", "del root"])
     def test_a_very_long_chain_does_not_overflow_the_stack(self, ending):

@@ -3,7 +3,6 @@
 import ctypes
 import io
 import random
-import struct
 import zlib
 from pathlib import Path
 
@@ -12,16 +11,16 @@ import pytest
 from PIL import Image
 
 import fastexec
-from fastexec.pdf.drawing import plain_image
+from fastexec.pdf.drawing import images
 from fastexec.pdf.drawing.shelf import Shelf
 from fastexec.pdf.options import options_in_memory
 from fastexec.pdf.raster import Axis, Canvas, paste
 from fastexec.pdf.steps import Document
 from support.pdfs import BLACK_TEXT, RED_SQUARE, SQUARE_ANNOTATION, Page, make_pdf, write_pdf
 from support.processes import run_script
-from support.reference import coarse_psnr, largest_difference
+from support.reference import largest_difference
 
-WIDTH, HEIGHT = 1204, 602  # 602 dpi, on the default page
+WIDTH, HEIGHT = 1204, 602  # 602 dpi on the default page, and not whole JPEG blocks
 SPACES = {"1": "/DeviceGray", "L": "/DeviceGray", "RGB": "/DeviceRGB", "CMYK": "/DeviceCMYK"}
 FULL_PAGE = "q 144 0 0 72 0 0 cm /Im0 Do Q"
 INVERT = "<< /FunctionType 2 /Domain [0 1] /C0 [1] /C1 [0] /N 1 >>"
@@ -51,20 +50,6 @@ def jpeg(image, more="", **options):
     return _entries(image, "DCTDecode", more), file.getvalue()
 
 
-def predictive_jpeg():
-    """Mid-grey, in JPEG's lossless mode: every difference is zero, and takes one bit."""
-    segments = {
-        0xC3: struct.pack(">BHH", 8, HEIGHT, WIDTH) + b"\1\1\x11\0",
-        0xC4: b"\0\1" + bytes(16),
-        0xDA: b"\1\1\0\1\0\0",
-    }
-    head = b"".join(
-        struct.pack(">BBH", 0xFF, kind, len(body) + 2) + body for kind, body in segments.items()
-    )
-    data = b"\xff\xd8" + head + bytes(WIDTH * HEIGHT // 8 + 1) + b"\xff\xd9"
-    return _entries(picture("L"), "DCTDecode", ""), data
-
-
 COLOR, JPEG = lossless(picture("RGB")), jpeg(picture("RGB"))
 
 
@@ -75,11 +60,9 @@ def shelf():
 
 @pytest.fixture
 def compare(shelf, monkeypatch):
-    """Draws in this process. Gives our image, PDFium's, and by how much each decoder shrank."""
-    shrinks, original = [], plain_image.PlainImage._paste
-    monkeypatch.setattr(
-        plain_image.PlainImage, "_paste", lambda *args: (shrinks.append(args[-1]), original(*args))
-    )
+    """Draws in this process. Gives our image, PDFium's, and how many images we scaled."""
+    pastes = []
+    monkeypatch.setattr(images, "paste", lambda *args: pastes.append(paste(*args)))
 
     def draw(data, **given):
         options, canvas = options_in_memory(given), Canvas()
@@ -92,14 +75,14 @@ def compare(shelf, monkeypatch):
         return image
 
     def compare(page, **options):
-        shrinks.clear()
+        pastes.clear()
         data = page if isinstance(page, bytes) else make_pdf(page)
         reference = draw(data, exact=True, **options)
-        assert shrinks == []
+        assert pastes == []
         image = draw(data, **options)
         assert image.info == reference.info
         assert image.getchannel("A") == reference.getchannel("A")
-        return image, reference.convert("RGB"), shrinks
+        return image, reference.convert("RGB"), len(pastes)
 
     return compare
 
@@ -114,7 +97,8 @@ def compare(shelf, monkeypatch):
             picture("L"),
             "/ColorSpace [/Indexed /DeviceRGB 255 <" + "ff8000" * 99 + "0040ff" * 157 + ">]",
         ),
-        jpeg(picture("CMYK")),
+        *(jpeg(picture(mode)) for mode in ("L", "RGB", "CMYK")),
+        jpeg(picture("RGB"), progressive=True),
         jpeg(picture("RGB"), "/Decode [1 0 0 1 0 1]"),
         jpeg(picture("RGB"), "/Decode [0 1]"),
         jpeg(picture("RGB"), "/DecodeParms << /ColorTransform 0 >>"),
@@ -124,49 +108,10 @@ def compare(shelf, monkeypatch):
     ],
     ids=lambda image: image[0].partition("/ColorSpace")[2][:99],
 )
-def test_pixels_that_pdfium_decodes_come_out_within_two_levels(compare, image, dpi):
-    ours, reference, shrinks = compare(Page(FULL_PAGE, images=[image]), dpi=dpi)
-    assert shrinks == [1]
+def test_every_kind_of_image_comes_out_within_two_levels(compare, image, dpi):
+    ours, reference, scaled = compare(Page(FULL_PAGE, images=[image]), dpi=dpi)
+    assert scaled == 1
     assert largest_difference(ours, reference) <= 2
-
-
-@pytest.mark.parametrize(
-    ("dpi", "shrink"), [(602, 1), (290, 1), (301, 2), (190, 2), (90, 4), (45, 8)]
-)
-@pytest.mark.parametrize(
-    "image",
-    [JPEG, jpeg(picture("L"), "/Decode [0 1]"), jpeg(picture("RGB"), progressive=True)],
-    ids=["colour", "grey", "progressive"],
-)
-def test_a_jpeg_is_decoded_smaller_where_that_costs_no_sharpness(compare, image, dpi, shrink):
-    ours, reference, shrinks = compare(Page(FULL_PAGE, images=[image]), dpi=dpi)
-    assert shrinks == [shrink]
-    assert coarse_psnr(ours, reference) >= 35
-
-
-@pytest.mark.parametrize(
-    "image",
-    [predictive_jpeg(), (JPEG[0], JPEG[1].replace(b"\xff\xc0", b"\xff\xc9", 1))],
-    ids=["lossless", "arithmetic"],
-)
-def test_a_jpeg_in_a_rare_coding_never_reaches_pillow(compare, monkeypatch, image):
-    monkeypatch.setattr("PIL.JpegImagePlugin.JpegImageFile.draft", lambda *_: pytest.fail("it did"))
-    ours, reference, _ = compare(Page(FULL_PAGE, images=[image]), dpi=90)
-    assert largest_difference(ours, reference) <= 2
-
-
-def test_damaged_metadata_in_a_jpeg_raises_no_warning(compare, recwarn):
-    image = jpeg(picture("RGB"), exif=b"Exif\0\0II*\0\x08\0\0\0\x09\0cut")
-    _, _, shrinks = compare(Page(FULL_PAGE, images=[image]), dpi=90)
-    assert (shrinks, recwarn.list) == ([4], [])
-
-
-def test_a_jpeg_of_odd_size_keeps_its_proportions(compare):
-    ours, reference, shrinks = compare(
-        Page(FULL_PAGE, images=[jpeg(picture("L", (1201, 603)))]), dpi=90
-    )
-    assert shrinks == [4]
-    assert coarse_psnr(ours, reference) >= 35
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -191,8 +136,8 @@ def test_an_image_lands_on_the_same_pixels_however_it_is_turned_and_cut(compare,
         images=[COLOR],
     )
     options = {"dpi": chance.choice([72, 100, 150, 200]), "rotate": chance.randrange(0, 360, 90)}
-    ours, reference, shrinks = compare(page, **options)
-    assert shrinks == [1]
+    ours, reference, scaled = compare(page, **options)
+    assert scaled == 1
     assert largest_difference(ours, reference) <= 2
 
 
@@ -202,8 +147,8 @@ def test_what_lies_under_between_and_over_images_keeps_its_order(compare, color,
     first, second = "q 60 0 0 40 20 20 cm /Im0 Do Q", "q 60 0 0 40 30 5 cm /Im0 Do Q"
     content = f"{RED_SQUARE} {first} q {blend} {BLACK_TEXT} Q {second} {blend} 50 0 9 72 re f"
     page = Page(content, entries=SQUARE_ANNOTATION.replace("/F 4", "/F 4 /CA 0.5"), images=[COLOR])
-    ours, reference, shrinks = compare(page, color=color, text=True)
-    assert (shrinks, ours.info["text"].strip()) == ([1, 1], "Page")
+    ours, reference, scaled = compare(page, color=color, text=True)
+    assert (scaled, ours.info["text"].strip()) == (2, "Page")
     assert largest_difference(ours, reference) <= 2
 
 
@@ -248,6 +193,9 @@ COMPLICATED = {
     "wrong colour space": Page(FULL_PAGE, images=[jpeg(picture("L"), "/ColorSpace /DeviceRGB")]),
     "wrong size": Page(FULL_PAGE, images=[jpeg(picture("RGB"), "/Width 1100")]),
     "whole JPEG blocks": Page(FULL_PAGE, images=[jpeg(picture("RGB", (1280, 640)))]),
+    "whole JPEG blocks, cropped": Page(
+        "500 0 0 250 0 0 cm /Im0 Do", images=[jpeg(picture("RGB", (1280, 640)))]
+    ),
     "undecodable": Page(f"{RED_SQUARE} {FULL_PAGE}", images=[(JPEG[0], b"no JPEG")]),
     "beside many unused": Page(FULL_PAGE, images=[COLOR, *[(JPEG[0], bytes(1 << 20))] * 9]),
 }
@@ -255,14 +203,14 @@ COMPLICATED = {
 
 @pytest.mark.parametrize("name", COMPLICATED)
 def test_anything_else_is_left_to_pdfium(compare, name):
-    ours, reference, shrinks = compare(COMPLICATED[name])
-    assert (shrinks, largest_difference(ours, reference)) == ([], 0)
+    ours, reference, scaled = compare(COMPLICATED[name])
+    assert (largest_difference(ours, reference), scaled) == (0, 0)
 
 
 def test_an_encrypted_image_is_plain_too(compare):
     data = make_pdf(Page(FULL_PAGE, images=[COLOR]), password="secret")
-    ours, reference, shrinks = compare(data, password=["wrong", "secret"])
-    assert shrinks == [1]
+    ours, reference, scaled = compare(data, password=["wrong", "secret"])
+    assert scaled == 1
     assert largest_difference(ours, reference) <= 2
 
 

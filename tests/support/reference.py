@@ -1,6 +1,5 @@
 """The reference rendering, made through pypdfium2 and Pillow with none of fastexec's code."""
 
-import numpy
 import pypdfium2
 import pypdfium2.raw as raw
 from PIL import Image, ImageChops
@@ -37,14 +36,6 @@ def largest_difference(image, reference):
     assert image.size == reference.size
     extremes = ImageChops.difference(image.convert("RGB"), reference).getextrema()
     return max(high for _, high in extremes)
-
-
-def coarse_psnr(image, reference):
-    """In decibels, after both are averaged over 2x2 pixels."""
-    ours, theirs = (
-        numpy.asarray(each.convert("RGB").reduce(2), float) for each in (image, reference)
-    )
-    return 10 * numpy.log10(255**2 / max(((ours - theirs) ** 2).mean(), 1e-9))
 
 
 def load_image(path):
