@@ -23,6 +23,7 @@ with pdf.Renderer(2) as renderer:
         for page in renderer.render_pages(path):
             pass
 """
+WRITE_FILES = "import sys; from fastexec import pdf; pdf.render_files(*sys.argv[1:], workers=2)"
 
 
 @pytest.fixture(scope="module")
@@ -80,8 +81,8 @@ def test_jpeg(contest, corpus, output):
 
 def test_pages_in_memory(contest, corpus, output):
     ours = Command(output, sys.executable, "-c", READ_PAGES, corpus)
-    to_files = commands.fastexec(corpus, output, "--workers=2")
-    targets = {PLAIN: 1, MUPDF: 1, "fastexec to PNG": (to_files, 1)}
+    to_files = Command(output, sys.executable, "-c", WRITE_FILES, corpus, output)
+    targets = {PLAIN: 1, MUPDF: 1, "render_files": (to_files, 1)}
     contest("Corpus into memory", ours, targets, corpus, format="memory")
 
 
