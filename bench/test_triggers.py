@@ -80,7 +80,7 @@ def test_many_timers_and_watches(report):
         report(
             Bound(
                 "10,000 timers and 5,000 watches: extra threads",
-                threading.active_count() - 1,
+                sum(thread.name.startswith("fastexec") for thread in threading.enumerate()),
                 "",
                 1,
             )

@@ -23,6 +23,12 @@ from posix.signal cimport kill
 import os
 import pickle
 
+include "../_core/monotonic.pyx"
+
+
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
 
 cdef extern from "<poll.h>" nogil:
     const short POLLIN, POLLOUT, POLLHUP
@@ -65,6 +71,9 @@ cdef enum:
     SMALL = 65536 - HEADER  # up to here a message fits an empty pipe, and goes in one write
     WIDE_PIPE = 1 << 18
 
+cdef double LINGER_SECONDS = 50e-6
+cdef double WASTE_PER_EXCHANGE = 4e-6
+
 cdef object loads = pickle.loads
 
 
@@ -82,6 +91,7 @@ cdef class Channel:
     cdef int watch_milliseconds
     cdef bint widened
     cdef bint broken
+    cdef int64_t lingers_to_skip
     # Holds a small message whole, in either direction, or the start of a large one
     cdef char[HEADER + SMALL] buffer
     cdef Py_ssize_t buffered
@@ -107,6 +117,7 @@ cdef class Channel:
         with nogil:  # once, for the write and the wait
             if 0 < length <= SMALL:
                 self.write_all(self.buffer, HEADER + length, False)
+            self.linger()
             self.buffered = self.read_some(self.buffer, HEADER, HEADER + SMALL)
         memcpy(&self.unread, self.buffer, HEADER)
         self.consumed = HEADER
@@ -185,6 +196,23 @@ cdef class Channel:
         return count
 
     # The pipes
+
+    cdef void linger(self) noexcept nogil:
+        """Watch briefly for the answer, since waking an idle core costs more than a tiny task.
+
+        A watch that is in vain, or loses the core for long, is paid for by skipping the next few.
+        """
+        cdef pollfd wanted = pollfd(self.incoming, POLLIN, 0)
+        cdef double spent = 0
+        if self.lingers_to_skip > 0:
+            self.lingers_to_skip -= 1
+            return
+        cdef double began = monotonic()
+        while spent < LINGER_SECONDS and poll(&wanted, 1, 0) == 0:
+            sched_yield()
+            spent = monotonic() - began
+        if spent >= LINGER_SECONDS:
+            self.lingers_to_skip = <int64_t>(spent / WASTE_PER_EXCHANGE)
 
     cdef Py_ssize_t read_some(
         self, char* target, Py_ssize_t least, Py_ssize_t most
