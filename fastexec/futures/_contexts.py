@@ -9,7 +9,6 @@ import os
 import pickle
 import sys
 import threading
-import time
 import weakref
 from collections.abc import Callable, Iterator
 from multiprocessing.process import BaseProcess
@@ -61,15 +60,30 @@ class ContextProcess:
         assert wrapped.pid is not None
         self.wrapped = wrapped
         self.pid = wrapped.pid
+        _poll_one_at_a_time(wrapped._popen)  # type: ignore[attr-defined]
 
     def poll(self) -> int | None:
         return self.wrapped.exitcode
 
     def wait(self) -> int:
         self.wrapped.join()
-        if self.wrapped.exitcode is None:  # another thread has reaped it, and is about to say so
-            time.sleep(0.05)
-        return _UNKNOWN_EXIT_CODE if self.wrapped.exitcode is None else self.wrapped.exitcode
+        exitcode = self.wrapped._popen.returncode  # type: ignore[attr-defined]
+        return _UNKNOWN_EXIT_CODE if exitcode is None else int(exitcode)
+
+
+def _poll_one_at_a_time(popen: Any) -> None:
+    """Starting any process polls all the others, and two polls at once can lose the exit code."""
+    lock, original, this = threading.RLock(), type(popen).poll, weakref.proxy(popen)
+
+    def poll(flag: int = os.WNOHANG) -> Any:
+        if not lock.acquire(blocking=flag != os.WNOHANG):
+            return this.returncode
+        try:
+            return original(this, flag)
+        finally:
+            lock.release()
+
+    popen.poll = poll
 
 
 class ContextLauncher:

@@ -205,11 +205,11 @@ class TestLinks:
             "wait": lambda: parent.wait_for_cancellation(0),
             "registration": lambda: parent.register(id).unregister(),
         }[kind]
+        use()  # without the GIL, a new thread's own tables grow with the code that is loaded
         tracemalloc.start()
         try:
             for _ in range(20_000):
                 use()
-            gc.collect()  # without the GIL, what one thread frees for another may wait for this
             held, _ = tracemalloc.get_traced_memory()
         finally:
             tracemalloc.stop()

@@ -4,15 +4,18 @@ import concurrent.futures
 import contextvars
 import itertools
 import multiprocessing
+import os
 import signal
 import weakref
+from multiprocessing import connection, forkserver
 
 import pytest
 
 import fastexec
 from fastexec import futures
+from fastexec.futures._contexts import ContextProcess
 from support import bodies
-from support.gates import PATIENCE
+from support.gates import PATIENCE, in_thread
 from support.processes import is_alive, run_script, started
 
 variable = contextvars.ContextVar("variable", default="unset")
@@ -250,3 +253,18 @@ class TestProcesses:
             process.join()
         """)
         assert output == "1 True"
+
+
+def test_a_second_poll_at_once_does_not_lose_a_workers_exit_code(monkeypatch):
+    wrapped = multiprocessing.get_context("forkserver").Process(target=os._exit, args=(7,))
+    wrapped.start()
+    process, read_code, meanwhile = ContextProcess(wrapped), forkserver.read_signed, []
+
+    def read_and_be_overtaken(descriptor):
+        code = read_code(descriptor)
+        connection.wait([descriptor])  # for the server to hang up
+        meanwhile.append(in_thread(process.poll)())
+        return code
+
+    monkeypatch.setattr(forkserver, "read_signed", read_and_be_overtaken)
+    assert (process.wait(), meanwhile) == (7, [None])
