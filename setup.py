@@ -9,6 +9,7 @@ MODULES = [
     "fastexec._core.engine",
     "fastexec._process.channel",
     "fastexec._process.descriptors",
+    "fastexec._process.lifeline",
     "fastexec._process.plain",
     "fastexec.pdf.drawing.survey",
     "fastexec.pdf.raster",

@@ -1,5 +1,6 @@
 """How many CPUs this process may really use."""
 
+import contextlib
 import math
 import os
 from collections.abc import Iterator
@@ -19,12 +20,22 @@ def _quotas(proc: str, cgroups: str) -> Iterator[int]:
             continue
         # A limit on any ancestor binds too, and a container sees its own group as the root.
         parts = group.rstrip("/").split("/")
+        mount = _mount_point(cgroups, controllers)
         for depth in range(1, len(parts) + 1):
-            folder = f"{cgroups}/{controllers}" + "/".join(parts[:depth])
+            folder = mount + "/".join(parts[:depth])
             names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
             match " ".join(_read(f"{folder}/{name}") for name in names).split():
                 case [quota, period] if quota.isdigit():  # unlimited is "max" or "-1"
                     yield math.ceil(int(quota) / int(period))
+
+
+def _mount_point(cgroups: str, controllers: str) -> str:
+    """Version 1 names it for its controllers, though not always all, nor in the order listed."""
+    with contextlib.suppress(OSError):
+        for name in sorted(os.listdir(cgroups)) if controllers else ():
+            if "cpu" in name.split(","):
+                return f"{cgroups}/{name}"
+    return cgroups
 
 
 def _read(path: str) -> str:

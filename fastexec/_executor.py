@@ -5,7 +5,13 @@ from collections.abc import Callable, Iterable
 from types import TracebackType
 from typing import Any, Self
 
-from fastexec._core.engine import Face, NativeFace, Runner, Scheduler
+from fastexec._core.engine import (
+    NativeFace,
+    Runner,
+    Scheduler,
+    check_function,
+    scheduler_of,
+)
 from fastexec._core.errors import describe
 from fastexec._core.values import ExecutorStats
 from fastexec._cpus import usable_cpu_count
@@ -14,46 +20,7 @@ from fastexec._reactor.group import TriggerFactory
 from fastexec._reactor.member import Home
 
 
-class SchedulerControls(Face):
-    """What every kind of executor offers, whichever way it takes its tasks."""
-
-    def get_stats(self) -> ExecutorStats:
-        """The counters, all taken at one instant."""
-        return self._scheduler.stats()
-
-    def wait_for_idle(self, timeout: float | None = None) -> bool:
-        """Block until nothing is queued or running and every reply has run, or time is up.
-
-        Raises RuntimeError from the executor's own task or reply, where it could never end.
-        """
-        return self._scheduler.wait_for_idle(timeout)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self,
-        exc_type: type[BaseException] | None,
-        exc_value: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        if isinstance(exc_value, KeyboardInterrupt):
-            self._interrupt()
-            return
-        try:
-            self._leave(failed=exc_type is not None)
-        except KeyboardInterrupt:  # most of a `with` block's time is spent in this wait
-            self._interrupt()
-            raise
-
-    def _leave(self, failed: bool) -> None:
-        self._scheduler.shutdown(cancel_queued=failed, signal_running=failed, wait=True)
-
-    def _interrupt(self) -> None:
-        self._scheduler.shutdown(cancel_queued=True, signal_running=True, wait=True)
-
-
-class Executor(SchedulerControls, NativeFace, TriggerFactory):
+class Executor(NativeFace, TriggerFactory):
     """Runs `worker(token, *args)` on threads, most urgent first.
 
     `worker_count` defaults to the CPUs that this process may use. Threads start on demand,
@@ -84,13 +51,26 @@ class Executor(SchedulerControls, NativeFace, TriggerFactory):
                 idle_timeout=idle_timeout,
                 max_spare_workers=max_spare_workers,
                 name=name,
-                make_runner=thread_runners(bind_initializer(initializer, initargs)),
+                make_runner=functools.partial(
+                    thread_runner, bind_initializer(initializer, initargs)
+                ),
             )
         )
 
+    def get_stats(self) -> ExecutorStats:
+        """The counters, all taken at one instant."""
+        return scheduler_of(self).stats()
+
+    def wait_for_idle(self, timeout: float | None = None) -> bool:
+        """Block until nothing is queued or running and every reply has run, or time is up.
+
+        Raises RuntimeError from the executor's own task or reply, where it could never end.
+        """
+        return scheduler_of(self).wait_for_idle(timeout)
+
     def resize(self, worker_count: int) -> None:
         """Change how many tasks may run at once. Running ones are never interrupted."""
-        self._scheduler.resize(worker_count)
+        scheduler_of(self).resize(worker_count)
 
     def shutdown(self, cancel_pending: bool = False, *, wait: bool = True) -> None:
         """Accept no more tasks and, if `wait`, block until idle and join the workers.
@@ -99,10 +79,42 @@ class Executor(SchedulerControls, NativeFace, TriggerFactory):
         It is safe to call twice, from any thread or signal handler. From the executor's own
         task or reply it does not wait.
         """
-        self._scheduler.shutdown(cancel_pending, cancel_pending, wait)
+        scheduler_of(self).shutdown(cancel_pending, cancel_pending, wait)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        exc_type: type[BaseException] | None,
+        exc_value: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        failed = exc_type is not None
+        leave_with_block(
+            exc_value, lambda: scheduler_of(self).shutdown(failed, failed, True), self._interrupt
+        )
+
+    def _interrupt(self) -> None:
+        scheduler_of(self).shutdown(cancel_queued=True, signal_running=True, wait=True)
 
     def _as_home(self) -> Home:
-        return Home(self, self._scheduler, None, self._scheduler.dependents)
+        scheduler = scheduler_of(self)
+        return Home(self, scheduler, None, scheduler.dependents)
+
+
+def leave_with_block(
+    error: BaseException | None, shut_down: Callable[[], None], interrupt: Callable[[], None]
+) -> None:
+    """Shut an executor down or, after Ctrl-C in the block or in that wait, interrupt it."""
+    if isinstance(error, KeyboardInterrupt):
+        interrupt()
+        return
+    try:
+        shut_down()
+    except KeyboardInterrupt:  # most of a `with` block's time is spent in this wait
+        interrupt()
+        raise
 
 
 def bind_initializer(
@@ -110,20 +122,19 @@ def bind_initializer(
 ) -> functools.partial[object] | None:
     if initializer is None:
         return None
-    if not callable(initializer):
-        raise TypeError(f"initializer must be callable, not {type(initializer).__name__}")
+    check_function(initializer, "initializer")
     return functools.partial(initializer, *initargs)
 
 
-def thread_runners(initialize: Callable[[], object] | None) -> Callable[[], Runner]:
-    return Runner if initialize is None else functools.partial(_InitializingRunner, initialize)
+def thread_runner(initialize: Callable[[], object] | None) -> Runner:
+    return Runner() if initialize is None else _InitializingRunner(initialize)
 
 
 class _InitializingRunner(Runner):
     def __init__(self, initialize: Callable[[], object]) -> None:
         self._initialize = initialize
 
-    def prepare(self) -> None:
+    def prepare(self) -> bool:
         try:
             self._initialize()
         except BaseException as error:
@@ -131,3 +142,4 @@ class _InitializingRunner(Runner):
                 from concurrent.futures.thread import BrokenThreadPool
 
             raise BrokenThreadPool(f"a worker's initializer failed: {describe(error)}") from error
+        return True

@@ -4,6 +4,7 @@ Python offers no public hook before it joins non-daemon threads, so this module 
 private parts of `threading` that concurrent.futures also uses.
 """
 
+import atexit
 import contextlib
 import sys
 import threading
@@ -25,6 +26,7 @@ def finish_work_at_exit() -> None:
     else:
         # Hooks run in reverse. Ours goes last: it waits for threads that others' hooks stop.
         _threading._threading_atexits.insert(0, _at_exit)
+        atexit.register(_finish_work_if_hook_was_lost)
 
 
 @contextlib.contextmanager
@@ -50,17 +52,24 @@ def _at_exit() -> None:
         raise
 
 
+def _finish_work_if_hook_was_lost() -> None:
+    """eventlet's monkey patch brings its own `threading._shutdown`, with its own list of hooks."""
+    if not engine.is_exiting() and engine.threads_are_green():
+        _finish_work()
+
+
 def _stand_in_for_main() -> None:
     engine.become_main_thread()
     _finish_work()
 
 
 def _finish_work() -> None:
-    # A thread may still submit, and a task may still start a thread or submit elsewhere.
+    _wait_for_programs_threads()
+    engine.refuse_new_work()
+    # Accepted work may still fork, hand work on to another executor, or start a thread.
     # So stop only after a whole round in which none of that has happened.
     while True:
-        while _program_has_threads():
-            engine.check_synchronize(_THREAD_CHECK_INTERVAL)
+        _wait_for_programs_threads()
         submitted = _count_submitted()
         for scheduler in submitted:
             scheduler.stop_dependents(cancel=False)
@@ -74,14 +83,19 @@ def _finish_work() -> None:
         scheduler.shutdown(cancel_queued=False, signal_running=False, wait=True)
 
 
+def _wait_for_programs_threads() -> None:
+    while _program_has_threads():
+        engine.check_synchronize(_THREAD_CHECK_INTERVAL)
+
+
 def _count_submitted() -> dict[engine.Scheduler, int]:
     return {scheduler: scheduler.stats().submitted_count for scheduler in engine.all_schedulers()}
 
 
 def _program_has_threads() -> bool:
-    ours = (threading.current_thread(), threading.main_thread())
+    ours = (threading.get_ident(), threading.main_thread().ident)
     return any(
-        not (thread.daemon or thread in ours or isinstance(thread, WorkerThread))
+        not (thread.daemon or thread.ident in ours or isinstance(thread, WorkerThread))
         for thread in threading.enumerate()
     )
 

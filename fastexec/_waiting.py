@@ -7,7 +7,7 @@ from concurrent.futures._base import DoneAndNotDoneFutures
 from typing import Any, Generic, TypeVar
 
 from fastexec._core.engine import (
-    Signal,
+    FinishedFutures,
     Task,
     add_waiter,
     deadline_after,
@@ -20,42 +20,36 @@ F = TypeVar("F", bound=Future[Any])
 
 
 class _Watch(Generic[F]):
-    """Hands over futures as they finish. It is a waiter in concurrent.futures' protocol."""
+    """Hands over futures as they finish."""
 
     def __init__(self, futures: Iterable[F]) -> None:
         self.pending = dict.fromkeys(futures)
-        self._finished: deque[F] = deque()
+        self._waiter = FinishedFutures()
+        self._finished: deque[F] = self._waiter.futures
         self._watched: set[F] = set()
-        self._signal = Signal()
 
     def start(self) -> None:
         for future in self.pending:
-            if not _is_done(future) and add_waiter(future, self):
+            if not _is_done(future) and add_waiter(future, self._waiter):
                 self._watched.add(future)
             else:
                 self._finished.append(future)
 
     def stop(self) -> None:
         while self._watched:
-            remove_waiter(self._watched.pop(), self)
+            remove_waiter(self._watched.pop(), self._waiter)
 
     def take(self, deadline: float) -> F | None:
         """The next future to finish, or None if the deadline passes first."""
         while not self._finished:
-            if not self._signal.wait(deadline):
+            if not self._waiter.signal.wait(deadline):
                 return None
         future = self._finished.popleft()
         del self.pending[future]
         if future in self._watched:
             self._watched.remove(future)
-            remove_waiter(future, self)
+            remove_waiter(future, self._waiter)
         return future
-
-    def add_result(self, future: F) -> None:
-        self._finished.append(future)
-        self._signal.set()
-
-    add_exception = add_cancelled = add_result
 
 
 def wait(

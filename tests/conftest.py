@@ -50,7 +50,7 @@ def managed():
     executors = []
     yield lambda executor: executors.append(executor) or executor
     for executor in executors:
-        executor._interrupt()
+        executor.__exit__(KeyboardInterrupt, KeyboardInterrupt(), None)
     assert fastexec.check_synchronize() == 0
 
 

@@ -1,5 +1,17 @@
 # Checking what callers pass, and turning it into C values.
 
+cdef extern from "Python.h":
+    """
+    #define fx_is_async(function) (((PyCodeObject*)PyFunction_GET_CODE(function))->co_flags \\
+        & (CO_COROUTINE | CO_ASYNC_GENERATOR))
+    """
+    bint is_async "fx_is_async" (function)
+    bint PyFunction_Check(object)
+    bint PyMethod_Check(object)
+    bint PyCoro_CheckExact(object)
+    bint PyAsyncGen_CheckExact(object)
+
+
 cdef tuple PRIORITIES = tuple(Priority)
 cdef tuple DISPATCHES = tuple(Dispatch)
 cdef tuple STATES = tuple(TaskState)
@@ -8,6 +20,9 @@ cdef tuple REASONS = tuple(CancelReason)
 cdef object NORMAL_PRIORITY = Priority.NORMAL
 cdef object WORKER_DISPATCH = Dispatch.WORKER
 cdef object NO_WAIT = 0
+cdef object PARTIAL = functools.partial
+
+cdef str ASYNC_ADVICE = "nothing here awaits it. Call it through asyncio.run() in a plain function"
 
 cdef enum:  # Dispatch's values
     ON_WORKER
@@ -31,10 +46,25 @@ cdef inline int member_index(tuple members, value, str name) except -1:
     raise ValueError(f"{name} must be a {type(members[0]).__name__}, not {value!r}")
 
 
-cdef inline int check_callable(value, str name) except -1:
-    if not callable(value):
-        raise TypeError(f"{name} must be callable, not {type(value).__name__}")
+cpdef inline int check_function(value, str name) except -1:
+    """Raise TypeError unless calling `value` runs it, as calling an `async def` does not."""
+    if not PyFunction_Check(value):
+        if not callable(value):
+            raise TypeError(f"{name} must be callable, not {type(value).__name__}")
+        while PyMethod_Check(value) or type(value) is PARTIAL:
+            value = value.__func__ if PyMethod_Check(value) else value.func
+    if PyFunction_Check(value) and is_async(value):
+        raise TypeError(f"{name} is the async function {value.__qualname__}, and {ASYNC_ADVICE}")
     return 0
+
+
+cdef inline object checked_result(result):
+    """A native body's result. One that only wraps an `async def` has not done its work."""
+    if PyCoro_CheckExact(result):
+        result.close()
+    elif not PyAsyncGen_CheckExact(result):
+        return result
+    raise TypeError(f"the task returned a call of async {result.__qualname__}, and {ASYNC_ADVICE}")
 
 
 cdef str checked_message(message):
@@ -78,6 +108,11 @@ cpdef double checked_seconds(value, str name) except -1:
 cpdef double deadline_after(timeout) except? -1:
     """When a timeout ends. As in concurrent.futures, a negative one has already ended."""
     return INFINITY if timeout is None else monotonic() + as_seconds(timeout, "timeout")
+
+
+cpdef double seconds_left(double deadline) noexcept:
+    """On our own clock, which a test library that freezes time does not replace."""
+    return deadline - monotonic()
 
 
 cdef double checked_deadline(timeout) except? -1:

@@ -6,29 +6,29 @@ import functools
 import os
 import threading
 import weakref
-from collections.abc import Callable
-from concurrent.futures import Future
 from typing import TypeVar
+
+from fastexec._core.engine import Task, check_synchronize, remove_done_callback, synchronize_fileno
 
 T = TypeVar("T")
 
 _pumping_loops: weakref.WeakSet[asyncio.AbstractEventLoop] = weakref.WeakSet()
 
 
-async def wait_in_loop(
-    task: Future[T], replies_fileno: Callable[[], int], pump: Callable[[], int]
-) -> T:
+async def wait_in_loop(task: Task[T]) -> T:
     """The task's result. From now on, a main-thread loop also pumps replies."""
     loop = asyncio.get_running_loop()
     if loop not in _pumping_loops and threading.current_thread() is threading.main_thread():
-        loop.add_reader(_duplicate(replies_fileno(), os.getpid()), pump)
+        loop.add_reader(_duplicate(synchronize_fileno(), os.getpid()), check_synchronize)
         _pumping_loops.add(loop)
     if not task.done():
         done = loop.create_future()
-        task.add_done_callback(functools.partial(_notify_loop, done))
+        notify = functools.partial(_notify_loop, done)
+        task.add_done_callback(notify)
         try:
             await done
         except asyncio.CancelledError:
+            remove_done_callback(task, notify)  # a running task may go on for long
             task.cancel()
             raise
     return task.result()

@@ -20,7 +20,7 @@ cdef int follow(TaskCore task, TaskCore follower, token) except -1:
         raise RuntimeError(INHERITED_MESSAGE)
     # A drain admits what continues its own accepted work.
     cdef bint in_drain = scheduler.is_busy_here() or (
-        scheduler is task.scheduler and not is_done(&task.job)
+        scheduler is task.scheduler and not is_done(&task.job) and not is_exiting()
     )
     if task.scope is not None and scheduler is task.scheduler:
         task.scope.enlist(follower, True)
@@ -38,17 +38,12 @@ cdef int follow(TaskCore task, TaskCore follower, token) except -1:
 
 cdef bint add_follower(TaskCore task, TaskCore follower) except -1:
     """Return False if the task is done, so that the caller must pass its outcome on."""
-    cdef Mutex* mutex = task.scheduler.pool.mutex
-    cdef Observers observers = task.observe()
-    cdef Follower added = Follower.__new__(Follower)
-    added.task = follower
-    lock(mutex)
-    cdef bint in_time = not is_done(&task.job)
-    if in_time:
-        added.earlier = observers.last_follower
-        observers.last_follower = added
-    unlock(mutex)
-    return in_time
+    cdef dict followers = task.observe().followers
+    followers[follower] = True
+    fence()  # whoever ends either task then sees the entry, or this sees that it has ended
+    if is_done(&task.job) or is_done(&follower.job):
+        return not (followers.pop(follower, False) and is_done(&task.job))
+    return True
 
 
 cdef list lineage(TaskCore task):
@@ -64,25 +59,13 @@ cdef list lineage(TaskCore task):
     return tasks[::-1]
 
 
-@cython.final
-@cython.trashcan(True)
-cdef class Follower:
-    """A link in a task's list of continuations, which can grow without allocating under a lock."""
-
-    cdef TaskCore task
-    cdef Follower earlier
-
-
 cdef int pass_on_outcome(TaskCore task, Debts debts) except -1:
     """For whoever has ended a task: rouse its continuations, or end them as it ended."""
-    cdef Follower follower = task.observers.last_follower
-    cdef list newest_first = []
-    task.observers.last_follower = None
-    while follower is not None:
-        newest_first.append(follower.task)
-        follower = follower.earlier
-    for waiting in reversed(newest_first):
-        pass_to(task, waiting, debts)
+    cdef dict followers = task.observers.followers
+    fence()
+    for follower in list(followers):
+        if followers.pop(follower, False):
+            pass_to(task, follower, debts)
     return 0
 
 
@@ -96,24 +79,27 @@ cdef int pass_to(TaskCore task, TaskCore follower, Debts debts) except -1:
     )
 
 
-cdef int end_without_worker(
+cdef bint end_without_worker(
     TaskCore task, int64_t expected, int64_t state, outcome, Debts debts
 ) except -1:
-    """Decide a task's outcome, if it is still in the expected state."""
+    """Decide a task's outcome, if it is still in the expected state. Return whether it was."""
     cdef Pool* pool = &task.scheduler.pool
     cdef double now = monotonic()
     lock(pool.mutex)
     cdef bint decided = task.job.state == expected
     if decided:
         task.outcome = outcome
-        withdraw_locked(pool, &task.job, state, now)
+        if task.job.runner == NULL:
+            withdraw_locked(pool, &task.job, state, now)
+        else:  # its worker still holds it, and will drop the body's outcome
+            decide_locked(&task.job, state, now)
+            Py_INCREF(task)
         _origin = task.origin  # freed after the lock
         task.origin = None
     unlock(pool.mutex)
     if decided:
-        task.show_to_collector()
         debts.withdrawn.append(adopt(task.job.task))
-    return 0
+    return decided
 
 
 @cython.final

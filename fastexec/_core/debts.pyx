@@ -18,6 +18,7 @@ cdef class Listener:
 cdef object call_logged(callback, argument, log, str complaint):
     """Call user code that has no caller to raise to. Return what it raised, if anything."""
     try:
+        check_stack()
         callback(argument)
     except BaseException as error:
         if is_meant_for_the_program(error):
@@ -79,6 +80,7 @@ cdef class Debts:
 
     cdef list tokens  # cancelled, with listeners yet to hear of it
     cdef list withdrawn  # tasks that have ended without a worker, yet to be announced
+    cdef Py_ssize_t followed  # how many of those have passed the news on
     cdef Backlog callbacks
     cdef Backlog replies
     cdef object interruption
@@ -100,34 +102,43 @@ cdef class Debts:
         """Publish, then run everything owed. An interrupt is raised after the rest has run."""
         cdef ThreadState thread = self.thread
         try:
-            self.publish()
+            if thread.is_clock and clock.defers_python():
+                self.spread()
+            else:
+                self.publish()
             if not thread.is_clock:
                 self.pay()
         finally:
             thread.debts.pop()
         if not self.is_empty():
-            clock.hand_to_helper(self)
+            clock.take_over(self)
         elif self.interruption is not None:
             raise self.interruption
 
     cdef int publish(self) except -1:
         """Carry the news to every linked token, task, continuation and waiter."""
-        cdef CancellationToken token
         cdef TaskCore task
-        cdef Py_ssize_t followed = 0
-        # The lists grow as they are read. Recursion would overflow on a long chain.
-        while self.tokens or followed < len(self.withdrawn):
-            for token in self.tokens:
-                token.tell_listeners(self)
-            self.tokens.clear()
-            if followed < len(self.withdrawn):
-                task = self.withdrawn[followed]
-                followed += 1
-                task.owe_withdrawal(self)
+        self.spread()
         for task in self.withdrawn:
             if task.observers is not None:
                 self.attempt(announce, task)
         self.withdrawn.clear()
+        self.followed = 0
+        return 0
+
+    cdef int spread(self) except -1:
+        """The part of publishing that is all our own code: everything but telling waiters."""
+        cdef CancellationToken token
+        cdef TaskCore task
+        # The lists grow as they are read. Recursion would overflow on a long chain.
+        while self.tokens or self.followed < len(self.withdrawn):
+            for token in self.tokens:
+                token.tell_listeners(self)
+            self.tokens.clear()
+            if self.followed < len(self.withdrawn):
+                task = self.withdrawn[self.followed]
+                self.followed += 1
+                task.owe_withdrawal(self)
         return 0
 
     cdef int pay(self) except -1:
@@ -149,7 +160,7 @@ cdef class Debts:
         return 0
 
     cdef bint is_empty(self) except -1:
-        return self.callbacks.is_empty() and self.replies.is_empty()
+        return not self.withdrawn and self.callbacks.is_empty() and self.replies.is_empty()
 
 
 cdef int pay_own_debts() except -1:

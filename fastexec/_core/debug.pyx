@@ -143,7 +143,7 @@ cdef enum:
     MAX_COUNTED_TYPES = 16
 
 cdef tuple COUNTED_TYPES = (
-    Task, Observers, Follower, Promise, TaskTimeout, Worker, Scope, Debts, Ticker, Tether,
+    Task, Observers, Payload, Promise, TaskTimeout, Worker, Scope, Debts, Ticker, Tether,
     CancellationToken, CancellationTokenEx, CancellationRegistration,
 )
 

@@ -10,9 +10,10 @@ from cpython.contextvars cimport (
 )
 from cpython.exc cimport PyErr_CheckSignals, PyErr_SetFromErrno
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
-from cpython.object cimport PyObject, PyObject_GenericSetAttr, PyTypeObject
+from cpython.object cimport PyObject, PyTypeObject
 from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
+from libc cimport errno
 from libc.math cimport INFINITY, floor, isnan
 from libc.stdint cimport int64_t, uint8_t
 from libc.stdio cimport fprintf, stderr
@@ -22,17 +23,22 @@ from posix cimport mman, unistd
 
 from fastexec.cancellation cimport CancelFlag, is_cancelled
 
+import _thread
+import collections
 import copy
 import functools
+import gc
 import logging
 import operator
 import os
+import sys
 import threading
 import weakref
-from _thread import RLock
 from concurrent.futures import Future, InvalidStateError
-from types import MappingProxyType
+from concurrent.futures._base import _Waiter as StandardWaiter
+from types import GetSetDescriptorType, MappingProxyType
 
+from fastexec._core import green
 from fastexec._core.errors import ExecutorShutdown, OperationCancelled, QueueFull, describe
 from fastexec._core.roster import Roster, holds_up_all_threads
 from fastexec._core.values import (
@@ -48,6 +54,7 @@ from fastexec._core.values import (
 include "atomics.pyx"
 include "monotonic.pyx"
 include "parking.pyx"
+include "pauses.pyx"
 include "lanes.pyx"
 include "pool.pyx"
 
@@ -55,10 +62,12 @@ include "pool.pyx"
 include "arguments.pyx"
 include "syscalls.pyx"
 include "contexts.pyx"
+include "threads.pyx"
 include "waiting.pyx"
 include "debts.pyx"
 include "heap.pyx"
 include "clock.pyx"
+include "interests.pyx"
 include "tokens.pyx"
 include "sources.pyx"
 include "event.pyx"
@@ -66,6 +75,8 @@ include "shared_tokens.pyx"
 include "observers.pyx"
 include "task.pyx"
 include "future.pyx"
+include "collector.pyx"
+include "payloads.pyx"
 include "continuations.pyx"
 include "replies.pyx"
 include "runner.pyx"

@@ -7,16 +7,16 @@
 cdef class Face:
     """An executor's hold on its scheduler. Dropping it lets the accepted work drain."""
 
-    cdef readonly Scheduler _scheduler
+    cdef Scheduler scheduler  # no attribute, since a subclass may want any name for its own
 
     def __init__(self, Scheduler scheduler not None):
-        if self._scheduler is not None:
+        if self.scheduler is not None:
             raise RuntimeError("an executor cannot be initialised twice")
-        self._scheduler = scheduler
+        self.scheduler = scheduler
 
     def __dealloc__(self):
-        if self._scheduler is not None:
-            self._scheduler.close(False)
+        if self.scheduler is not None:
+            self.scheduler.close(False)
 
     def __reduce__(self):
         raise TypeError("an executor cannot leave its process")
@@ -56,41 +56,72 @@ cdef class NativeFace(Face):
 
 @cython.no_gc_clear
 cdef class StandardFace(Face):
+    # The standard class's submit is skipped only while it is this very function.
+    cdef object standard_members
+    cdef object skipped_submit
+
+    def __init__(self, Scheduler scheduler not None, standard_class, skipped_submit):
+        if self.scheduler is not None:  # the standard pools may be initialised again
+            self.scheduler.close(False)
+        self.standard_members = vars(standard_class)
+        self.skipped_submit = skipped_submit
+        self.scheduler = scheduler
+
     def submit(self, fn, /, *args, **kwargs):
         """Queue `fn(*args, **kwargs)`, and return its Task, which is a Future."""
-        cdef TaskCore task = scheduler_of(self).new_task(fn, args)
-        if self._scheduler.failure is not None:
-            raise self._scheduler.copy_of_failure()
-        task.job.is_standard = True
-        if kwargs:
-            task.setting = kwargs
-        if not self._scheduler.submit(task, 0, False):
-            raise RuntimeError("cannot schedule new futures after shutdown")
-        return task
+        cdef Scheduler scheduler = scheduler_of(self)
+        if self.standard_members["submit"] is self.skipped_submit:
+            return submit_call(scheduler, fn, args, kwargs)
+        future = super(Face, self).submit(fn, *args, **kwargs)
+        return getattr(future, "_fastexec_task", future)
 
 
-cdef inline Scheduler scheduler_of(Face face):
-    if face._scheduler is None:
+def use_standard_submit(StandardFace face):
+    """Have every later submit go through the standard class's."""
+    face.skipped_submit = None
+
+
+cpdef inline TaskCore submit_call(Scheduler scheduler, fn, tuple args, dict kwargs):
+    """Queue a call by the rules of concurrent.futures (invariant 11)."""
+    cdef TaskCore task = scheduler.new_task(fn, args)
+    if scheduler.failure is not None:
+        raise scheduler.copy_of_failure()
+    task.job.is_standard = True
+    if scheduler.in_processes:
+        attach_payload(task, kwargs, True)
+    elif kwargs:
+        task.setting = kwargs
+    if not scheduler.submit(task, 0, False):
+        ending = "interpreter shutdown" if is_exiting() else "shutdown"
+        raise RuntimeError(f"cannot schedule new futures after {ending}")
+    return task
+
+
+cpdef inline Scheduler scheduler_of(Face face):
+    if face.scheduler is None:
         raise RuntimeError(f"{type(face).__name__}.__init__() has not been called")
-    return face._scheduler
+    return face.scheduler
 
 
 cdef inline TaskCore native_task(
     Scheduler scheduler, worker, reply, priority, dispatch, args, timeout
 ):
-    check_callable(worker, "worker")
+    check_function(worker, "worker")
     cdef TaskCore task = scheduler.new_task(worker, args if type(args) is tuple else as_tuple(args))
     if priority is not NORMAL_PRIORITY:
         task.job.priority = member_index(PRIORITIES, priority, "priority")
     if dispatch is not WORKER_DISPATCH:
         task.job.dispatch = member_index(DISPATCHES, dispatch, "dispatch")
     if reply is not None:
-        check_callable(reply, "reply")
+        check_function(reply, "reply")
         task.reply = reply
         task.job.owes_reply = True
     if timeout is not None:
-        task._timeout = checked_seconds(timeout, "timeout")
-    task.setting = snapshot_context(task.scheduler)
+        task.time_limit = checked_seconds(timeout, "timeout")
+    if scheduler.in_processes:
+        attach_payload(task, None, True)
+    else:
+        task.setting = snapshot_context(scheduler)
     return task
 
 

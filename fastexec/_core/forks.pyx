@@ -10,7 +10,7 @@ def fork(worker, /, *args):
     cdef CancellationTokenEx parent = thread.token
     if forker is None or parent is None:
         raise RuntimeError("fork() must be called from the body of a task that runs on a thread")
-    check_callable(worker, "worker")
+    check_function(worker, "worker")
     cdef Scheduler scheduler = forker.scheduler
     cdef Pool* pool = forker.pool
     cdef TaskCore task = scheduler.new_task(worker, args)

@@ -18,6 +18,11 @@ cdef enum:  # the place of a QUEUED job
     DORMANT  # a continuation, waiting for another task
     OUTSIDE  # an I/O operation, which no worker runs and no counter counts
 
+cdef enum:  # what has been asked of a running job's worker process
+    LET_RUN
+    KILL_AFTER_GRACE
+    KILL
+
 
 cdef struct JobList:
     Job* first
@@ -38,7 +43,7 @@ cdef struct Job:
     double finished_at
     uint8_t place
     uint8_t owes_reply
-    uint8_t kill_requested
+    uint8_t stop_request
     # Fixed before it is accepted. Every byte here is paid for in page faults by a large burst.
     uint8_t priority
     uint8_t dispatch

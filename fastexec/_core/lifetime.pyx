@@ -1,12 +1,18 @@
 # Every scheduler in the process, for the two events that concern them all: fork and exit.
 
 cdef set live_schedulers = set()  # weak references
-cdef int64_t exiting = False  # atomic
+
+cdef enum:
+    LIVING
+    DRAINING  # the last non-daemon thread has ended
+    DRAINED
+
+cdef int64_t process_stage = LIVING  # atomic
 
 
 cdef int keep_track_of(Scheduler scheduler) except -1:
     live_schedulers.add(weakref.ref(scheduler, live_schedulers.discard))
-    if load(&exiting):
+    if load(&process_stage) == DRAINED:
         scheduler.close(False)
     return 0
 
@@ -21,31 +27,70 @@ def all_schedulers():
     return live(live_schedulers)
 
 
+cpdef inline bint is_exiting() noexcept:
+    return load(&process_stage) != LIVING
+
+
+def refuse_new_work():
+    """From now on nothing can keep a scheduler busy but the work that it has accepted."""
+    store(&process_stage, DRAINING)
+
+
+cdef bint admits_at_exit(Scheduler scheduler, bint is_submitting) except -1:
+    """Whether this thread may still submit to a scheduler.
+
+    An accepted task may need another executor to finish. So it may pass work on to one, but
+    never back to one that has passed work to its own, which could go on for ever.
+    """
+    cdef Worker worker = current_worker()
+    cdef Scheduler reached
+    if scheduler.is_helper or worker is None:
+        return scheduler.is_helper
+    cdef list downstream = [scheduler]
+    for reached in downstream:
+        downstream += reached.fed_at_exit.difference(downstream)
+    if worker.scheduler in downstream:
+        return False
+    if is_submitting:
+        worker.scheduler.fed_at_exit.add(scheduler)
+    return True
+
+
 def refuse_new_schedulers():
     """From now on schedulers are born closed, since nobody would join their threads."""
-    store(&exiting, True)
+    store(&process_stage, DRAINED)
 
 
 def become_main_thread():
     """Take over the pumping of replies from a main thread that is gone."""
-    global main_thread_id
+    global main_thread_id, main_greenlet
     main_thread_id = PyThread_get_thread_ident()
+    main_greenlet = green_thread()
 
 
 def forget_parent_process():
     """In a forked child: executors start afresh, and the parent's tasks stay the parent's."""
-    global process_generation
+    global main_thread_id, process_generation
     cdef Scheduler scheduler
     process_generation += 1
-    become_main_thread()
-    thread_locals.state = None
-    store(&exiting, False)
+    main_thread_id = PyThread_get_thread_ident()
+    thread_storage().fastexec_state = None
+    store(&process_stage, LIVING)
     for scheduler in all_schedulers():
         reset_inherited_pool(&scheduler.pool)
-        scheduler.roster = Roster(scheduler.name)
-        scheduler.dependents.clear()
+        scheduler.roster = scheduler.roster.without_threads()
+        scheduler.dependents = set()
+    forget_parents_interests()
     mailbox.forget_parent_process()
     clock.forget_parent_process()
+
+
+def leave_parents_greenlets():
+    """In a forked worker process, where they must not go on running."""
+    if threads_are_green():
+        green.discard_inherited_hub()
+        become_main_thread()
+        thread_storage().fastexec_state = clock.green_calls = None
 
 
 os.register_at_fork(after_in_child=forget_parent_process)

@@ -14,14 +14,17 @@ cdef class Observers:
     cdef list waiters
     cdef list callbacks
     cdef bint announced
+    # An ordered set of its continuations. Whoever takes one out passes the outcome on to it.
+    cdef dict followers
     # Rare enough to live here too, but guarded by the pool's lock
-    cdef Follower last_follower  # until the task is done
     cdef str reply_error
     cdef int closers  # how many threads wait for a scope to close on its behalf
     cdef bint discharged  # from its scope, since these observers were made
 
     def __cinit__(self):
-        self.condition = RLock()  # threading's wrapper is Python, which Ctrl-C can interrupt
+        # threading's wrapper is Python, which Ctrl-C can interrupt
+        self.condition = threading.RLock() if threads_are_green() else _thread.RLock()
+        self.followers = {}
         self.waiters = []
         self.callbacks = []
 
@@ -29,26 +32,69 @@ cdef class Observers:
 def announce(TaskCore task):
     """Tell the waiters of a done task, once. From then on nobody adds to its callbacks."""
     cdef Observers observers = task.observers
-    with observers.condition:
-        if observers.announced:
-            return
-        observers.announced = True
-        tell_each_waiter(task, iter(observers.waiters))
+    try:
+        with observers.condition:
+            if not observers.announced:
+                observers.announced = True
+                if observers.waiters:
+                    tell_each_waiter(task, iter(observers.waiters[:]))
+    except (KeyboardInterrupt, SystemExit):  # perhaps while it waited for the condition
+        announce(task)
+        raise
 
 
 cdef int tell_each_waiter(TaskCore task, waiters) except -1:
     try:
         for waiter in waiters:
             if task.job.state == SUCCEEDED:
-                waiter.add_result(task)
-            elif task.job.state == FAILED:
-                waiter.add_exception(task)
+                tell = waiter.add_result
             else:
-                waiter.add_cancelled(task)
+                tell = waiter.add_exception if task.job.state == FAILED else waiter.add_cancelled
+            if isinstance(waiter, StandardWaiter) and may_run_signal_handlers():
+                call_uninterrupted(functools.partial(tell, task))
+            else:
+                tell(task)
     except BaseException:  # an interrupt on the main thread: the rest are still owed
         tell_each_waiter(task, waiters)
         raise
     return 0
+
+
+cdef int call_uninterrupted(call) except -1:
+    """Have another thread make a call that Ctrl-C could leave half done, and that cannot be redone.
+
+    A standard waiter counts down and sets a threading.Event, all in Python.
+    """
+    try:
+        clock.call_soon(call)
+    except RuntimeError:  # no thread is to be had
+        call()
+    except BaseException:
+        call_uninterrupted(call)
+        raise
+    return 0
+
+
+@cython.final
+cdef class FinishedFutures:
+    """The waiter behind our own wait(). It is compiled, so Ctrl-C cannot interrupt it."""
+
+    cdef readonly object futures
+    cdef readonly Signal signal
+
+    def __cinit__(self):
+        self.futures = collections.deque()
+        self.signal = Signal()
+
+    def add_result(self, future):
+        self.futures.append(future)
+        self.signal.set()
+
+    def add_exception(self, future):
+        self.add_result(future)
+
+    def add_cancelled(self, future):
+        self.add_result(future)
 
 
 # The private protocol of concurrent.futures.wait(), for tasks and standard futures alike. A waiter
@@ -72,6 +118,13 @@ def add_waiter(future, waiter):
 def remove_waiter(future, waiter):
     with future._condition:
         future._waiters.remove(waiter)
+
+
+def remove_done_callback(TaskCore task, callback):
+    cdef Observers observers = task.observe()
+    with observers.condition:
+        if not observers.announced:
+            observers.callbacks.remove(callback)
 
 
 def finish_announcing(task):

@@ -9,6 +9,17 @@ cdef extern from "pythread.h" nogil:
     int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int interruptible)
     void PyThread_release_lock(PyThread_type_lock)
     unsigned long PyThread_get_thread_ident()
+    unsigned long PyThread_start_new_thread(void (*function)(void*) noexcept nogil, void* argument)
+
+
+cdef extern from * nogil:
+    """
+    #include <fcntl.h>
+    #include <unistd.h>
+
+    #define fx_open_nonblocking_pipe(ends) pipe2(ends, O_NONBLOCK | O_CLOEXEC)
+    """
+    int open_nonblocking_pipe "fx_open_nonblocking_pipe" (int* ends)
 
 
 cdef enum:
@@ -32,6 +43,7 @@ cdef struct Parker:
     int64_t spins_at_wake_up  # atomic
     int64_t state  # atomic
     PyThread_type_lock bell  # held, except between a wake-up and its sleeper's return
+    int green_pipe  # or -1. A greenlet is woken through it instead: see green.py.
     Parker* next  # guarded by the lock of the list that it is on
 
 
@@ -39,6 +51,7 @@ cdef Parker* parker_new() except NULL:
     # On the heap: a forked child inherits lists of parkers, but reuses their threads' stacks.
     cdef Parker* parker = <Parker*>PyMem_RawCalloc(1, sizeof(Parker))
     if parker != NULL:
+        parker.green_pipe = -1
         parker.bell = PyThread_allocate_lock()
         if parker.bell != NULL:
             PyThread_acquire_lock(parker.bell, True)
@@ -59,8 +72,16 @@ cdef void parker_free(Parker* parker) noexcept nogil:
 
 cdef inline void unpark(Parker* parker) noexcept nogil:
     store(&parker.spins_at_wake_up, load(&spins_begun))
-    if exchange(&parker.state, NOTIFIED) == ASLEEP:
+    if exchange(&parker.state, NOTIFIED) != ASLEEP:
+        return
+    if parker.green_pipe < 0:
         PyThread_release_lock(parker.bell)
+    else:
+        write_address(parker.green_pipe, parker)
+
+
+cdef inline double seconds_until(double deadline) noexcept nogil:
+    return min(max(deadline - monotonic(), 0.0), LONGEST_SLEEP)
 
 
 cdef void park(Parker* parker, double deadline) noexcept nogil:
@@ -70,7 +91,7 @@ cdef void park(Parker* parker, double deadline) noexcept nogil:
     if not replace(&parker.state, AWAKE, ASLEEP):
         store(&parker.state, AWAKE)
         return
-    seconds = min(max(deadline - monotonic(), 0.0), LONGEST_SLEEP)
+    seconds = seconds_until(deadline)
     rung = PY_LOCK_ACQUIRED == PyThread_acquire_lock_timed(
         parker.bell, -1 if deadline == INFINITY else <long long>(seconds * 1e6) + 1, True
     )
@@ -156,11 +177,8 @@ cdef inline void wake_all_locked(Parker** sleepers) noexcept nogil:
 
 # A thread that sleeps in poll() is woken through a pipe instead.
 
-cdef tuple nonblocking_pipe():
-    ends = os.pipe()
-    for end in ends:
-        os.set_blocking(end, False)
-    return ends
+cdef inline bint write_address(int descriptor, void* address) noexcept nogil:
+    return unistd.write(descriptor, &address, sizeof(address)) > 0
 
 
 cdef inline bint write_byte(int descriptor) noexcept nogil:

@@ -213,16 +213,16 @@ def check_synchronize(timeout=0):
 
 def synchronize_fileno():
     """A descriptor that is readable while replies wait. Watch it, but do not read or close it."""
-    cdef int readable_end, writable_end
+    cdef int[2] ends
     if letters.readable_end < 0:
-        readable_end, writable_end = nonblocking_pipe()
+        checked_call(open_nonblocking_pipe(ends))
         lock(letters.mutex)
         if letters.readable_end < 0:
-            letters.readable_end, letters.writable_end = readable_end, writable_end
+            letters.readable_end, letters.writable_end = ends[0], ends[1]
             if letters.count > 0:
-                write_byte(writable_end)
+                write_byte(ends[1])
         unlock(letters.mutex)
-        if letters.readable_end != readable_end:
-            os.close(readable_end)
-            os.close(writable_end)
+        if letters.readable_end != ends[0]:
+            unistd.close(ends[0])
+            unistd.close(ends[1])
     return letters.readable_end

@@ -5,6 +5,7 @@ So nothing here waits for a lock that the interrupted code could be holding.
 """
 
 import contextlib
+import functools
 import itertools
 import threading
 from collections.abc import Callable
@@ -37,19 +38,35 @@ class WorkerThread(threading.Thread):
             del self._serve
 
 
+@functools.cache
+def _worker_thread_class(thread_class: type) -> type[WorkerThread]:
+    """gevent replaces Thread with a subclass, perhaps after our import. Only that can be joined."""
+    if thread_class in WorkerThread.__mro__ or not isinstance(thread_class, type):
+        return WorkerThread
+    return type("WorkerThread", (WorkerThread, thread_class), {})
+
+
 def holds_up_all_threads() -> bool:
     """Whether this is a handler inside the lock that every thread needs to start and to end."""
-    return threading._active_limbo_lock._is_owned()  # type: ignore[attr-defined, no-any-return]
+    lock = threading._active_limbo_lock  # type: ignore[attr-defined]
+    return hasattr(lock, "_is_owned") and bool(lock._is_owned())  # gevent's has no owner
 
 
 class Roster:
     """Any thread may use it, since each change is one operation on a set."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
+        self.name = name
+        self.started: set[threading.Thread] | None = None  # if given, it gets every thread
         self._numbers = itertools.count()
         self._starting: set[WorkerThread] = set()
         self.unjoined: set[WorkerThread] = set()  # only whoever takes one out may join or poll it
+
+    def without_threads(self) -> "Roster":
+        """Its successor in a forked child."""
+        successor = Roster(self.name)
+        successor.started = self.started
+        return successor
 
     def start(self, serve: Serve) -> WorkerThread:
         """Run `serve(on_arrival)` on a new thread. It calls that once the thread knows its role.
@@ -57,13 +74,16 @@ class Roster:
         The caller adds the thread to `unjoined`, where no handler can come before its release.
         """
         self._forget_the_dead()
-        thread = WorkerThread(serve, f"{self._name}_{next(self._numbers)}", self._starting)
+        thread_class = _worker_thread_class(threading.Thread)
+        thread = thread_class(serve, f"{self.name}_{next(self._numbers)}", self._starting)
         self._starting.add(thread)
         try:
             thread.start()
         except BaseException:
             self._starting.discard(thread)
             raise
+        if self.started is not None:
+            self.started.add(thread)
         return thread
 
     def is_starting_here(self) -> bool:

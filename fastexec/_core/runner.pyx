@@ -7,7 +7,11 @@ cdef class Runner:
     cdef ThreadState thread
 
     def prepare(self):
-        """Get ready, holding no task. If this raises, every later task fails with that."""
+        """Get ready, holding no task. If this raises, every later task fails with that.
+
+        Return False to be asked again, for as long as any task is waiting.
+        """
+        return True
 
     cpdef run(self, TaskCore task, CancellationTokenEx token):
         """Return the body's result, or raise its exception."""
@@ -19,7 +23,7 @@ cdef class Runner:
         thread.token = token
         try:
             if context is not None:
-                return call_with_token(task.function, token, task.arguments)
+                return checked_result(call_with_token(task.function, token, task.arguments))
             if task.setting is not None:
                 return task.function(*unpack_arguments(task.arguments), **<dict>task.setting)
             if type(task.arguments) is tuple:
@@ -43,6 +47,14 @@ cdef inline object call_with_token(function, token, arguments):
     return function(token, args[0], args[1]) if len(args) == 2 else function(token, *args)
 
 
+def stop_request(TaskCore task):
+    """For a runner: 0, or 1 to kill the task's process after the grace, or 2 to do so now."""
+    lock(task.scheduler.pool.mutex)
+    cdef int request = task.job.stop_request
+    unlock(task.scheduler.pool.mutex)
+    return request
+
+
 cdef inline void end_body(ThreadState thread) noexcept:
     while thread.deferred is not None and len(thread.deferred) > 0:
         call_logged(operator.call, thread.deferred.pop(), logger, "the deferred call %r raised")
@@ -58,7 +70,7 @@ def current_token():
 def defer(fn, /, *args):
     """Call `fn(*args)` when the current body returns, whatever its outcome, last deferred first."""
     cdef ThreadState thread = this_thread()
-    check_callable(fn, "fn")
+    check_function(fn, "fn")
     if thread.token is None:
         raise RuntimeError("defer() must be called from a task's body")
     if thread.deferred is None:

@@ -2,6 +2,8 @@
 
 cdef str SHUTDOWN_MESSAGE = "the executor was shut down"
 
+cdef int64_t ALL_TASKS = 1 << 60
+
 cdef int64_t schedulers_made = 0  # atomic
 
 
@@ -30,13 +32,17 @@ cdef class Scheduler:
     cdef readonly str name
     cdef double idle_timeout
     cdef object make_runner
+    cdef object pickle_call  # for worker processes: see payloads.pyx
     cdef bint covers_waits
+    cdef bint is_helper  # it serves other schedulers' accepted work, and so stays open at exit
     cdef readonly bint in_processes
     cdef object executor_after  # gives the executor of a process task's continuations
     cdef readonly object roster
     cdef readonly set dependents  # weak references to its groups and triggers
     # Set once, under the pool's lock
     cdef readonly object failure
+    cdef PayloadCounts payloads
+    cdef set fed_at_exit  # the schedulers that its tasks have submitted to since exit began
     cdef object shared_snapshot  # see contexts.pyx; dropped whenever a worker runs out of work
     cdef object __weakref__
 
@@ -51,7 +57,9 @@ cdef class Scheduler:
         name=None,
         make_runner=Runner,
         bint covers_waits=True,
+        bint is_helper=False,
         executor_after=None,
+        pickle_call=None,
     ):
         self.pool.mutex = lend_mutex()
         self.pool.worker_count = checked_count(worker_count, "worker_count", 1)
@@ -68,9 +76,12 @@ cdef class Scheduler:
         self.name = f"fastexec-{increment(&schedulers_made)}" if name is None else str(name)
         self.make_runner = make_runner
         self.covers_waits = covers_waits
-        self.in_processes = executor_after is not None
+        self.is_helper = is_helper
+        self.in_processes = pickle_call is not None
+        self.pickle_call = pickle_call
         self.executor_after = executor_after
         self.dependents = set()
+        self.fed_at_exit = set()
         self.roster = Roster(self.name)
         keep_track_of(self)
         if DEBUG:
@@ -84,21 +95,23 @@ cdef class Scheduler:
 
     cdef inline TaskCore new_task(self, function, tuple args):
         cdef TaskCore task = allocate_task()
-        task.hide_from_collector()
+        hide_from_collector(task)
         task.job.state = UNBORN
         task.job.priority = 1
         task.job.task = <PyObject*>task
         task.scheduler = self
         task.id = increment(&tasks_made)
         task.job.generation = process_generation
-        task._timeout = INFINITY
+        task.time_limit = INFINITY
         task.function = function
         task.arguments = pack_arguments(args)
         return task
 
     cdef inline bint submit(self, TaskCore task, double queue_timeout, bint must) except -1:
         """Queue a task. If it is refused, raise if it `must` be accepted, or else return False."""
-        cdef Admission admission = self.admit(task, True, None)
+        cdef Admission admission = CLOSED
+        if not is_exiting() or (not task.job.is_standard and admits_at_exit(self, True)):
+            admission = self.admit(task, True, None)
         if admission != ACCEPTED:
             admission = self.persist(task, admission, monotonic() + queue_timeout)
         if admission == ACCEPTED:
@@ -110,6 +123,8 @@ cdef class Scheduler:
         raise QueueFull(f"{self.name} already has {self.pool.capacity} task(s) waiting")
 
     cpdef refusal(self):
+        if is_exiting():
+            return ExecutorShutdown(f"{self.name} takes no new work, since the program is exiting")
         return ExecutorShutdown(f"{self.name} has been shut down")
 
     cdef inline Admission admit(self, TaskCore task, bint may_recruit, Worker recruit) noexcept:
@@ -151,8 +166,10 @@ cdef class Scheduler:
                 unlock(pool.mutex)
         return admission
 
-    cdef bint lay_dormant(self, TaskCore task, bint even_if_draining) noexcept:
+    cdef bint lay_dormant(self, TaskCore task, bint even_if_draining) except -1:
         """Accept a task that waits, outside the queue, to be roused."""
+        if is_exiting() and not even_if_draining and not admits_at_exit(self, True):
+            return False
         task.job.queued_at = monotonic()
         lock(self.pool.mutex)
         cdef bint accepted = not self.pool.closed or (even_if_draining and not self.pool.halted)
@@ -195,13 +212,13 @@ cdef class Scheduler:
         worker.release()
         return admission
 
-    cdef bint staff(self) except -1:
-        """Start the threads that new seats call for. Return False if the system refuses one."""
+    cpdef bint staff(self, int64_t arriving=0) except -1:
+        """Start the threads that its jobs, and `arriving` more, call for. False if refused one."""
         cdef Worker worker
         cdef bint lacking
         while True:
             lock(self.pool.mutex)
-            lacking = lacks_thread_locked(&self.pool, 0)
+            lacking = lacks_thread_locked(&self.pool, arriving)
             unlock(self.pool.mutex)
             if not lacking:
                 return True
@@ -247,10 +264,11 @@ cdef class Scheduler:
 
     @property
     def closed(self):
+        """Whether it would refuse a task from this thread."""
         lock(self.pool.mutex)
         cdef bint closed = self.pool.closed
         unlock(self.pool.mutex)
-        return closed
+        return closed or (is_exiting() and not admits_at_exit(self, False))
 
     def stats(self):
         cdef Pool pool
@@ -321,7 +339,7 @@ cdef class Scheduler:
 
     # Shutdown
 
-    cdef void close(self, bint halt) noexcept:
+    cpdef void close(self, bint halt) noexcept:
         lock(self.pool.mutex)
         close_locked(&self.pool, halt)
         unlock(self.pool.mutex)
@@ -332,7 +350,7 @@ cdef class Scheduler:
         cdef TaskCore task
         with Debts() as debts, Midway(self):
             self.close(cancel_queued and keep == 0)
-            for task in self.tasks()[keep:] if cancel_queued else ():
+            for task in self.tasks(True, ALL_TASKS)[keep:] if cancel_queued else ():
                 task.request_cancel(BY_SHUTDOWN, SHUTDOWN_MESSAGE, signal_running, debts)
         self.stop_dependents(cancel_queued)
         if wait and not self.is_busy_here():
@@ -350,41 +368,50 @@ cdef class Scheduler:
         for dependent in live(self.dependents):
             dependent.close(cancel)
 
-    cdef list tasks(self):
-        """The held tasks, then the queued ones from the most urgent, then those that wait apart."""
+    def unfinished_tasks(self, int64_t most=ALL_TASKS):
+        return self.tasks(True, most)
+
+    cdef list tasks(self, bint started, int64_t most):
+        """The `started` tasks, the queued ones from the most urgent, then those that wait apart."""
         cdef Pool* pool = &self.pool
         cdef Deque* forks = &pool.forks.orphans
-        cdef Py_ssize_t count = 0
+        cdef FoundTasks found
         cdef Py_ssize_t index
         cdef int priority
         lock(pool.mutex)
         cdef int64_t apart = pool.delayed.length + pool.dormant.length
-        cdef PyObject** found = <PyObject**>PyMem_RawCalloc(
-            pool.held.length + runnable_locked(pool) + apart + 1, sizeof(PyObject*)
-        )
-        if found != NULL:
-            count = collect_tasks_locked(&pool.held, found)
+        found.count = 0
+        found.room = min(pool.held.length + runnable_locked(pool) + apart, most)
+        found.tasks = <PyObject**>PyMem_RawCalloc(found.room + 1, sizeof(PyObject*))
+        if found.tasks != NULL:
+            if started:
+                collect_tasks_locked(&pool.held, &found)
             for priority in reversed(range(LANE_COUNT)):
-                count += collect_tasks_locked(&pool.lanes.by_priority[priority], found + count)
+                collect_tasks_locked(&pool.lanes.by_priority[priority], &found)
             while forks != NULL:
-                count += collect_tasks_locked(&forks.jobs, found + count)
+                collect_tasks_locked(&forks.jobs, &found)
                 forks = forks.next
-            count += collect_tasks_locked(&pool.delayed, found + count)
-            count += collect_tasks_locked(&pool.dormant, found + count)
+            collect_tasks_locked(&pool.delayed, &found)
+            collect_tasks_locked(&pool.dormant, &found)
         unlock(pool.mutex)
-        if found == NULL:
+        if found.tasks == NULL:
             raise MemoryError()
         try:
-            return [adopt(found[index]) for index in range(count)]
+            return [adopt(found.tasks[index]) for index in range(found.count)]
         finally:
-            PyMem_RawFree(found)
+            PyMem_RawFree(found.tasks)
 
 
-cdef Py_ssize_t collect_tasks_locked(JobList* jobs, PyObject** found) noexcept:
+cdef struct FoundTasks:
+    PyObject** tasks
+    Py_ssize_t count
+    Py_ssize_t room
+
+
+cdef void collect_tasks_locked(JobList* jobs, FoundTasks* found) noexcept:
     cdef Job* job = jobs.first
-    while job != NULL:
+    while job != NULL and found.count < found.room:
         Py_XINCREF(job.task)
-        found[0] = job.task
-        found += 1
+        found.tasks[found.count] = job.task
+        found.count += 1
         job = job.next
-    return jobs.length

@@ -63,15 +63,20 @@ cdef class Scope:
             in_hand.pop()
         return task if accepted else None
 
-    def fire(self, callback, tuple args, bint even_if_draining=False):
-        """Run a trigger's callback as a task. Return None if this or the executor is closed."""
+    def fire(self, callback, tuple args, bint even_if_draining=False, bint by_hand=False):
+        """Run a trigger's callback as a task. Return None if this or the executor is closed.
+
+        `by_hand` says that this is the program's own call, which may run its pickling code.
+        """
         cdef TaskCore task = self.scheduler.new_task(callback, args)
         cdef Debts debts
         task.job.priority = self.priority
         task.setting = self.context
         task.job.logs_failure = True
+        if self.scheduler.in_processes:
+            attach_payload(task, None, by_hand)
         if self.timeout is not None:
-            task._timeout = self.timeout
+            task.time_limit = self.timeout
         if not self.enlist(task, even_if_draining):
             return None
         task.link(self.token)
@@ -99,7 +104,6 @@ cdef class Scope:
         unlock(mutex)
         if admitted:
             task.scope = self
-            task.show_to_collector()
             while scope is not None:
                 scope.tasks[task] = True
                 scope = scope.outer

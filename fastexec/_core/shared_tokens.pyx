@@ -132,10 +132,15 @@ cdef class SharedToken(CancellationTokenEx):
             spread_cancellation(self)
 
     def _run(self, function, tuple args, dict kwargs):
-        """Call a body with this as the current token, then let the shared page go."""
+        """Call a body with this as the current token, then let the shared page go.
+
+        No kwargs at all marks a native body, which takes the token.
+        """
         cdef ThreadState thread = this_thread()
         thread.token = self
         try:
+            if kwargs is None:
+                return checked_result(function(self, *args))
             return function(*args, **kwargs)
         finally:
             end_body(thread)

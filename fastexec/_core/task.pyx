@@ -1,12 +1,5 @@
 # A task: its outcome, its cancellation, and its face as a Future.
 
-cdef extern from "Python.h":
-    bint PyObject_IS_GC(object)
-    bint PyObject_GC_IsTracked(object)
-    void PyObject_GC_Track(void*)
-    void PyObject_GC_UnTrack(void*)
-
-
 # Waking a reader for each of a stream of tiny process tasks costs as much as running them.
 # So it first lets a few finish. On threads, the GIL has the same effect.
 cdef int64_t STREAM_LENGTH = 16
@@ -36,11 +29,11 @@ cdef class TaskCore(Listener):
     cdef Scheduler scheduler
     cdef int64_t id
     cdef Scope scope  # the group or trigger that it belongs to, if any
-    cdef readonly double _timeout
+    cdef double time_limit
     # Owned by whoever takes it off the queue, who drops them as soon as it can
     cdef object function
     cdef object arguments  # a tuple or, to save one, a lone argument that is not a tuple
-    cdef object setting  # a native task's snapshot of its context; a standard one's keywords
+    cdef object setting  # a snapshot of its context; a standard task's keywords; or its Payload
     cdef CancellationToken parent
     cdef object reply
     cdef object outcome  # the result or exception, written before the state says so
@@ -52,18 +45,14 @@ cdef class TaskCore(Listener):
     def __init__(self):
         raise TypeError("a task comes from an executor's submit()")
 
-    def __setattr__(self, name, value):
-        self.show_to_collector()
-        PyObject_GenericSetAttr(self, name, value)
-
-    def __delattr__(self, name):
-        del self.__dict__[name]
+    def __dealloc__(self):
+        forget_hidden_job(&self.job)
 
     def __reduce__(self):
         raise TypeError("a task cannot leave its process")
 
     def __repr__(self):
-        return f"<Task {self.id} {self.state.name}>"
+        return f"<Task {self.id} {STATES[load(&self.job.state)].name}>"
 
     # The future
 
@@ -119,6 +108,19 @@ cdef class TaskCore(Listener):
         cdef int64_t state = load(&self.job.state)
         return FUTURE_STATES[state if observers.announced else min(state, RUNNING)]
 
+    @property
+    def _result(self):
+        return self.outcome if load(&self.job.state) == SUCCEEDED else None
+
+    @property
+    def _exception(self):
+        return self.outcome if load(&self.job.state) == FAILED else None
+
+    @property
+    def _done_callbacks(self):
+        callbacks = self.observe().callbacks
+        return [] if callbacks is None else callbacks
+
     # What a task adds
 
     @property
@@ -172,21 +174,9 @@ cdef class TaskCore(Listener):
         if not self.scheduler.in_processes:
             raise RuntimeError("only a task that runs in a worker process can be killed")
         lock(self.scheduler.pool.mutex)
-        self.job.kill_requested = True
+        self.job.stop_request = KILL
         unlock(self.scheduler.pool.mutex)
         self.cancel_now(BY_USER, "the task was killed", True)
-
-    @property
-    def _kill_requested(self):
-        lock(self.scheduler.pool.mutex)
-        cdef bint requested = self.job.kill_requested
-        unlock(self.scheduler.pool.mutex)
-        return requested
-
-    def _call(self):
-        """For a runner: (function, args, kwargs). No kwargs at all marks a native body."""
-        kwargs = (self.setting or {}) if self.job.is_standard else None
-        return self.function, unpack_arguments(self.arguments), kwargs
 
     def snapshot(self):
         """The task at one instant, as a TaskSnapshot."""
@@ -283,6 +273,7 @@ cdef class TaskCore(Listener):
         cdef Pool* pool = &self.scheduler.pool
         cdef CancellationTokenEx token = self.get_token()
         cdef double now = monotonic()
+        cdef TaskCore origin = None
         cdef bint won = False
         lock(pool.mutex)
         cdef bint queued = self.job.state == QUEUED
@@ -290,21 +281,25 @@ cdef class TaskCore(Listener):
             won = token.publish(reason, message, now)
         if queued:
             withdraw_locked(pool, &self.job, CANCELLED, now)
-            _origin = self.origin  # freed after the lock
+            origin = self.origin  # freed after the lock
             self.origin = None
         unlock(pool.mutex)
         if won:
             debts.tokens.append(token)
         if queued:
             debts.withdrawn.append(adopt(self.job.task))
+        if origin is not None and origin.observers is not None:
+            origin.observers.followers.pop(self, None)
         return queued
 
     cdef int on_cancel(self, CancellationToken parent, Debts debts) except -1:
         return self.request_cancel(parent.record.reason, parent.message(), True, debts)
 
     cdef int owe_withdrawal(self, Debts debts) except -1:
-        """Note what a worker would have done, had it not been taken off the queue."""
-        debts.callbacks.add(release_inputs, self)
+        """Note what a worker would have done, had the task not ended without one."""
+        show_to_collector(self)
+        if self.job.runner == NULL:  # or its worker is still using them
+            debts.callbacks.add(release_inputs, self)
         if self.observers is not None:
             pass_on_outcome(self, debts)
             debts.callbacks.add(run_done_callbacks, self)
@@ -357,7 +352,6 @@ cdef class TaskCore(Listener):
             self.own_token = fresh
         token = self.own_token
         unlock(mutex)
-        self.show_to_collector()
         return token
 
     cdef Observers observe(self):
@@ -371,18 +365,7 @@ cdef class TaskCore(Listener):
                 fence()  # it is read without the lock
                 self.observers = fresh
             unlock(mutex)
-            self.show_to_collector()
         return self.observers
-
-    # Invariant 12. Passes over a burst's tasks would cost as much as running them.
-
-    cdef inline void hide_from_collector(self) noexcept:
-        if not FREE_THREADED:
-            PyObject_GC_UnTrack(<void*>self)
-
-    cdef inline void show_to_collector(self) noexcept:
-        if not FREE_THREADED and not PyObject_GC_IsTracked(self):
-            PyObject_GC_Track(<void*>self)
 
 
 def release_inputs(TaskCore task):
@@ -393,6 +376,12 @@ def release_inputs(TaskCore task):
 cdef class TaskTimeout(Alarm):
     cdef TaskCore task
 
+    def __cinit__(self):
+        self.skips_pauses = True
+
     cdef int ring(self, Debts debts) except -1:
-        message = f"the task ran for more than {self.task._timeout:g} s"
+        lock(self.task.scheduler.pool.mutex)
+        self.task.job.stop_request = max(self.task.job.stop_request, KILL_AFTER_GRACE)
+        unlock(self.task.scheduler.pool.mutex)
+        message = f"the task ran for more than {self.task.time_limit:g} s"
         return self.task.request_cancel(BY_TIMEOUT, message, True, debts)

@@ -179,7 +179,7 @@ cdef class CancellationTokenEx(CancellationToken):
 
     def register(self, callback):
         """Call `callback(token)` once on cancellation: at once, if that has happened."""
-        check_callable(callback, "callback")
+        check_function(callback, "callback")
         cdef CancellationRegistration registration = CancellationRegistration.__new__(
             CancellationRegistration
         )

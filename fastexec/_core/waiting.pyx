@@ -5,37 +5,6 @@ cdef double SIGNAL_CHECK_INTERVAL = 0.05
 # What an uncovered worker waits for may be queued later, and have no other thread to run on.
 cdef double HELP_INTERVAL = 0.02
 
-cdef unsigned long main_thread_id = threading.main_thread().ident
-cdef object thread_locals = threading.local()
-
-
-@cython.final
-cdef class ThreadState:
-    """What the current thread is in the middle of. No other thread touches it."""
-
-    cdef Worker worker  # None unless this is a worker thread
-    cdef CancellationTokenEx token  # of the body that is running, if one is
-    cdef list deferred  # by that body, or None
-    cdef bint is_clock
-    cdef list in_hand  # each task that it is replying to, or submitting to a scope
-    cdef list midway  # the scheduler of each Midway section that it is in
-    cdef list helpers  # the tasks that are running another inside themselves
-    cdef list debts  # each cancellation still being settled
-
-    def __cinit__(self):
-        self.in_hand = []
-        self.midway = []
-        self.helpers = []
-        self.debts = []
-
-    cdef list held_up(self):
-        """The tasks, other than a worker's own, that cannot finish before this thread goes on."""
-        cdef Debts debts
-        cdef list tasks = self.in_hand[:]
-        for debts in self.debts:
-            tasks += debts.withdrawn
-        return tasks
-
 
 @cython.final
 cdef class Midway:
@@ -53,17 +22,6 @@ cdef class Midway:
 
     def __exit__(self, exc_type, exc_value, traceback):
         self.thread.midway.pop()
-
-
-cdef ThreadState this_thread():
-    state = getattr(thread_locals, "state", None)
-    if state is None:
-        state = thread_locals.state = ThreadState()
-    return state
-
-
-cdef inline bint on_main_thread() noexcept nogil:
-    return PyThread_get_thread_ident() == main_thread_id
 
 
 cdef struct Condition:
@@ -125,15 +83,21 @@ cdef bint wait_until(Condition condition, double deadline) except -1:
         parker_free(parker)
 
 
-cdef bint sleep_enlisted(Condition* condition, Parker* parker, double until, bint pumps) noexcept:
+cdef bint sleep_enlisted(Condition* condition, Parker* parker, double until, bint pumps) except -1:
     cdef bint holds
-    with nogil:
-        if not pumps or watch_mailbox(parker):
-            if condition.spin_credit != NULL:
-                spin(parker, condition.spin_credit)
-            park(parker, until)
-            if condition.progress != NULL:
-                shadow(condition.progress)
+    try:
+        if pumps and not watch_mailbox(parker):
+            pass
+        elif threads_are_green():
+            park_greenlet(parker, until)
+        else:
+            with nogil:
+                if condition.spin_credit != NULL:
+                    spin(parker, condition.spin_credit)
+                park(parker, until)
+                if condition.progress != NULL:
+                    shadow(condition.progress)
+    finally:
         if pumps:
             watch_mailbox(NULL)
         lock(condition.mutex)
@@ -141,6 +105,18 @@ cdef bint sleep_enlisted(Condition* condition, Parker* parker, double until, bin
         holds = condition.holds_locked(condition.subject)
         unlock(condition.mutex)
     return holds
+
+
+cdef int park_greenlet(Parker* parker, double deadline) except -1:
+    """Like park(), while other greenlets run. It raises what one of them throws at this one."""
+    sleepers = green.sleepers_here()
+    parker.green_pipe = sleepers.pipe
+    try:
+        if replace(&parker.state, AWAKE, ASLEEP):
+            sleepers.sleep(<size_t>parker, -1 if deadline == INFINITY else seconds_until(deadline))
+    finally:
+        store(&parker.state, AWAKE)
+    return 0
 
 
 cdef bint wait_for_work(Condition condition, double deadline, awaited) except -1:

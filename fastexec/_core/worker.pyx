@@ -1,14 +1,21 @@
 # A worker thread: take a task, run it, reply, and sleep when there is none.
 
-cdef extern from "Python.h":
-    Py_ssize_t Py_REFCNT(PyObject*)
-
 cdef double SPARE_LINGER = 0.25  # long enough to cover the next wait too
 cdef double GIL_OFFER_INTERVAL = 0.001
 
 # Only bytecode hands the GIL to a thread that asks for it. Releasing and retaking it does not:
 # that wakes the other thread too late, and restarts its wait.
 cdef object offer_gil = eval("lambda: None", {})
+
+
+cdef void let_other_threads_run() noexcept:
+    if not threads_are_green():
+        offer_gil()
+        return
+    try:
+        green.let_others_run()
+    except BaseException as error:  # this worker may have started its next task already
+        green.pass_on_interruption(error)
 
 
 @cython.final
@@ -28,6 +35,7 @@ cdef class Worker:
     cdef int block_depth  # how many waits and blocking() sections that one is inside
     cdef bint is_covered
     cdef double offered_gil_at
+    cdef object outcome  # of the body that has just run, until the task has it
     # One token serves task after task, until a body keeps it or somebody cancels it.
     # Its successor is made in advance, since nothing may be allocated under the lock.
     cdef CancellationTokenEx token
@@ -84,21 +92,23 @@ cdef class Worker:
 
     cdef bint prepare(self) except -1:
         """Get ready for tasks, or else retire and return False."""
-        lock(self.pool.mutex)
-        cdef bint unneeded = self.pool.closed and (
-            self.pool.halted or runnable_locked(self.pool) == 0
-        )
-        if unneeded:  # in the same critical section, since a drain may yet admit something
-            retire_locked(self.pool, &self.forks)
-        unlock(self.pool.mutex)
-        if unneeded:
-            return False
-        try:
-            if self.scheduler.failure is None:
-                self.runner.prepare()
-        except BaseException as error:
-            self.scheduler.fail_with(error)
-        self.runner.ready = True
+        cdef Pool* pool = self.pool
+        cdef bint unneeded
+        cdef bint has_tried = False
+        while not self.runner.ready:
+            lock(pool.mutex)
+            unneeded = (pool.closed or has_tried) and (pool.halted or runnable_locked(pool) == 0)
+            if unneeded:  # in the same critical section, since a drain may yet admit something
+                retire_locked(pool, &self.forks)
+            unlock(pool.mutex)
+            if unneeded:
+                return False
+            has_tried = True
+            try:
+                self.runner.ready = self.scheduler.failure is not None or self.runner.prepare()
+            except BaseException as error:
+                self.scheduler.fail_with(error)
+                self.runner.ready = True
         return True
 
     # Finding work
@@ -120,11 +130,7 @@ cdef class Worker:
                 break
             enlist_locked(&pool.sleepers, self.parker)
             unlock(pool.mutex)
-            with nogil:
-                spin(self.parker, &pool.worker_spin_credit)
-                park(self.parker, wake_at)
-                if load(&pool.lanes.length) > 2:  # more arrived while it woke
-                    shadow(&pool.submitted)
+            self.sleep(wake_at)
             now = monotonic()
             lock(pool.mutex)
             if not delist_locked(&pool.sleepers, self.parker):
@@ -134,6 +140,19 @@ cdef class Worker:
         notify_locked(pool)
         unlock(pool.mutex)
         return None if task == NULL else <TaskCore>adopt(task)
+
+    cdef inline void sleep(self, double until) noexcept:
+        if threads_are_green():
+            try:
+                park_greenlet(self.parker, until)
+            except BaseException as error:  # it is still enlisted, so it has to carry on
+                green.pass_on_interruption(error)
+            return
+        with nogil:
+            spin(self.parker, &self.pool.worker_spin_credit)
+            park(self.parker, until)
+            if load(&self.pool.lanes.length) > 2:  # more arrived while it woke
+                shadow(&self.pool.submitted)
 
     cdef inline double retirement_time_locked(self, double idle_since, double now) noexcept:
         cdef Pool* pool = self.pool
@@ -164,17 +183,23 @@ cdef class Worker:
         cdef int64_t state = self.run_body(task)
         if self.generation != process_generation:
             return None  # the body forked, and this is the child
+        outcome, self.outcome = self.outcome, None
         if self.next_token is None:
             self.next_token = new_token()
         cdef double now = monotonic()
+        if PyObject_IS_GC(outcome):  # a cycle through it is likely, and may be large
+            show_to_collector(task)
 
         lock(pool.mutex)
-        decide_locked(&task.job, state, now)
+        cdef bint is_decided_here = task.job.state == RUNNING  # or else by set_result()
+        if is_decided_here:
+            task.outcome = outcome
+            decide_locked(&task.job, state, now)
         self.reclaim_token_locked(task)
         _origin = task.origin  # freed after the lock
         task.origin = None
         cdef bint has_reply = task.job.owes_reply
-        if task.observers is not None or has_reply:
+        if is_decided_here and (task.observers is not None or has_reply):
             unlock(pool.mutex)
             self.deliver(task)
             if self.generation != process_generation:
@@ -190,15 +215,16 @@ cdef class Worker:
         unlock(pool.mutex)
 
         self.job = NULL
+        show_to_collector_later(task)
         if not has_reply:
             task.leave_scope()
         if now - self.offered_gil_at > GIL_OFFER_INTERVAL:
             self.offered_gil_at = now
-            offer_gil()
+            let_other_threads_run()
         return None if following == NULL else <TaskCore>adopt(following)
 
     cdef inline int64_t run_body(self, TaskCore task) except -2:
-        """Store the outcome, and return the state that it amounts to."""
+        """Set `outcome`, and return the state that it amounts to."""
         cdef int64_t state = SUCCEEDED
         cdef TaskTimeout timeout = None
         try:
@@ -206,27 +232,26 @@ cdef class Worker:
                 raise self.scheduler.copy_of_failure()
             if task.parent is not None and task.parent.observe():
                 raise task.parent.error()  # its canceller has yet to reach this task
-            if task._timeout != INFINITY:
+            if task.time_limit != INFINITY:
                 timeout = TaskTimeout.__new__(TaskTimeout)
                 timeout.task = task
-                clock.arm(timeout, task.job.started_at + task._timeout)
-            task.outcome = self.runner.run(task, task.own_token)
+                clock.arm(timeout, task.job.started_at + task.time_limit)
+            outcome = self.runner.run(task, task.own_token)
         except BaseException as error:
-            state = self.store_error(task, error)
+            state = self.state_after(task, error)
+            outcome = error if state == FAILED else None
         while self.block_depth > 0:  # after may_run_long()
             self.unblock()
         if timeout is not None:
             clock.disarm(timeout)
-        if PyObject_IS_GC(task.outcome):
-            task.show_to_collector()
         task.drop_inputs()
+        self.outcome = outcome
         return state
 
-    cdef int64_t store_error(self, TaskCore task, error) except -2:
+    cdef int64_t state_after(self, TaskCore task, error) except -2:
         if not isinstance(error, OperationCancelled) or (
-            task.job.is_standard and not task._kill_requested
+            task.job.is_standard and stop_request(task) != KILL
         ):
-            task.outcome = error
             if task.job.logs_failure:
                 log_error(logger, "the callback %r raised", task.function, error)
             return FAILED
@@ -241,20 +266,19 @@ cdef class Worker:
 
     cdef inline void reclaim_token_locked(self, TaskCore task) noexcept:
         if task.own_token is not self.token:
-            task.show_to_collector()
             return
         if Py_REFCNT(<PyObject*>self.token) == 2 and self.token.is_untouched():
             task.own_token = None  # nobody can tell it from one made later, on demand
         else:
             self.token = self.next_token
             self.next_token = None
-            task.show_to_collector()
 
     cdef int deliver(self, TaskCore task) noexcept:
         """Tell everyone that a task is done, and see to its reply. Nothing may keep it held."""
         cdef bint has_reply = task.reply is not None
         cdef Debts debts
-        if task.observers is None or task.observers.last_follower is None:
+        fence()  # with the one in add_follower()
+        if task.observers is None or not task.observers.followers:
             self.spread_news(task)
         else:
             with Debts() as debts:
@@ -308,6 +332,7 @@ cdef class Worker:
         cdef Pool* pool = self.pool
         if self.job == NULL or awaited.scheduler is not self.scheduler:
             return False
+        check_stack()
         cdef CancellationTokenEx token = new_token()  # the waiting task has this worker's
         cdef double now = monotonic()
         lock(pool.mutex)

@@ -7,6 +7,7 @@ worker's only if it has changed in the parent, and never once the worker has reb
 
 import functools
 import hashlib
+import io
 import pickle
 import weakref
 from collections import ChainMap
@@ -16,6 +17,7 @@ from typing import Any
 
 import cloudpickle
 
+from fastexec._process.lazy_imports import LazyImport, reduce_lazy_import, resolve_lazy_imports
 from fastexec._process.pickling import Codec, Parts, initialized_globals, is_importable
 
 # The classes that arrived by value, each with the fingerprint of the version last installed.
@@ -25,7 +27,18 @@ _home_classes: weakref.WeakSet[type] = weakref.WeakSet()
 _CachedFunction = type(functools.cache(len))  # pickled by name, even by cloudpickle
 
 
-class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _Cloudpickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is LazyImport:
+            return reduce_lazy_import(obj)
+        reduced = super().reducer_override(obj)
+        if LazyImport is None or reduced is NotImplemented or type(obj) is not FunctionType:
+            return reduced
+        resolve_lazy_imports(obj)  # it goes by value, and so with its globals
+        return super().reducer_override(obj)
+
+
+class ByValuePickler(_Cloudpickler):
     def __init__(self, file: Parts, codec: Codec, to_worker: bool) -> None:
         self.dispatch_table = ChainMap(codec.extra_reducers, cloudpickle.Pickler.dispatch_table)
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
@@ -61,7 +74,8 @@ def _cache_function(function: FunctionType, parameters: dict[str, Any]) -> objec
 
 
 def _fingerprint(value: object) -> bytes:
-    return hashlib.blake2b(cloudpickle.dumps(value), digest_size=16).digest()
+    _Cloudpickler(pickled := io.BytesIO()).dump(value)
+    return hashlib.blake2b(pickled.getbuffer(), digest_size=16).digest()
 
 
 class _Namespace:

@@ -13,15 +13,17 @@ from cpython.buffer cimport (
     PyObject_GetBuffer,
 )
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_CheckSignals
 from libc.errno cimport EAGAIN, EINTR, EPIPE, errno
-from libc.signal cimport SIGKILL
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 from posix cimport unistd
-from posix.signal cimport kill
 
 import os
 import pickle
+
+from fastexec._core.engine import threads_are_green
+from fastexec._core.green import wait_for_descriptor
 
 include "../_core/monotonic.pyx"
 
@@ -31,7 +33,7 @@ cdef extern from "<sched.h>" nogil:
 
 
 cdef extern from "<poll.h>" nogil:
-    const short POLLIN, POLLOUT, POLLHUP
+    const short POLLIN, POLLOUT
     struct pollfd:
         int fd
         short events
@@ -62,10 +64,6 @@ cdef extern from * nogil:
     int widen_pipe(int pipe, int size)
 
 
-cdef extern from "pythread.h":
-    unsigned long PyThread_start_new_thread(void (*function)(void*) noexcept nogil, void* argument)
-
-
 cdef enum:
     HEADER = 8
     SMALL = 65536 - HEADER  # up to here a message fits an empty pipe, and goes in one write
@@ -90,7 +88,8 @@ cdef class Channel:
     cdef object watch
     cdef int watch_milliseconds
     cdef bint widened
-    cdef bint broken
+    cdef bint is_green
+    cdef readonly bint broken
     cdef int64_t lingers_to_skip
     # Holds a small message whole, in either direction, or the start of a large one
     cdef char[HEADER + SMALL] buffer
@@ -107,6 +106,7 @@ cdef class Channel:
     def supervise(self, watch, double interval):
         """From now on, call `watch()` this often while waiting, and give up if it raises."""
         self.watch = watch
+        self.is_green = threads_are_green()
         self.watch_milliseconds = <int>(interval * 1000)
 
     def exchange(self, parts):
@@ -117,7 +117,8 @@ cdef class Channel:
         with nogil:  # once, for the write and the wait
             if 0 < length <= SMALL:
                 self.write_all(self.buffer, HEADER + length, False)
-            self.linger()
+            if not self.linger() and self.watch_milliseconds < 0:
+                self.wait_running_handlers()
             self.buffered = self.read_some(self.buffer, HEADER, HEADER + SMALL)
         memcpy(&self.unread, self.buffer, HEADER)
         self.consumed = HEADER
@@ -197,22 +198,33 @@ cdef class Channel:
 
     # The pipes
 
-    cdef void linger(self) noexcept nogil:
+    cdef bint linger(self) noexcept nogil:
         """Watch briefly for the answer, since waking an idle core costs more than a tiny task.
 
         A watch that is in vain, or loses the core for long, is paid for by skipping the next few.
+        Return whether the answer was seen to come.
         """
         cdef pollfd wanted = pollfd(self.incoming, POLLIN, 0)
         cdef double spent = 0
         if self.lingers_to_skip > 0:
             self.lingers_to_skip -= 1
-            return
+            return False
         cdef double began = monotonic()
         while spent < LINGER_SECONDS and poll(&wanted, 1, 0) == 0:
             sched_yield()
             spent = monotonic() - began
         if spent >= LINGER_SECONDS:
             self.lingers_to_skip = <int64_t>(spent / WASTE_PER_EXCHANGE)
+        return wanted.revents != 0
+
+    cdef int wait_running_handlers(self) except -1 nogil:
+        """An idle worker runs its signal handlers, such as an initializer's for SIGTERM."""
+        cdef pollfd wanted = pollfd(self.incoming, POLLIN, 0)
+        while True:
+            with gil:
+                PyErr_CheckSignals()
+            if poll(&wanted, 1, -1) >= 0 or errno != EINTR:
+                return 0
 
     cdef Py_ssize_t read_some(
         self, char* target, Py_ssize_t least, Py_ssize_t most
@@ -246,13 +258,12 @@ cdef class Channel:
         return 0
 
     cdef int wait_for(self, int descriptor, short event) except -1 nogil:
-        cdef pollfd wanted = pollfd(descriptor, event, 0)
-        while poll(&wanted, 1, self.watch_milliseconds) <= 0:
+        self.broken = True  # if this raises
+        while not is_ready(descriptor, event, self.watch_milliseconds, self.is_green):
             if self.watch_milliseconds >= 0:
-                self.broken = True
                 with gil:
                     self.watch()
-                self.broken = False
+        self.broken = False
         return 0
 
     cdef int give_up(self, int error) except -1 with gil:
@@ -260,17 +271,21 @@ cdef class Channel:
         raise ChannelBroken(os.strerror(error))
 
 
-cdef void watch_lifeline(void* descriptor) noexcept nogil:
-    cdef pollfd lifeline = pollfd(<int><Py_ssize_t>descriptor, POLLHUP, 0)
-    while poll(&lifeline, 1, -1) <= 0:
-        pass
-    kill(0, SIGKILL)
+cdef bint is_ready(int descriptor, short event, int milliseconds, bint is_green) except -1 nogil:
+    cdef pollfd wanted = pollfd(descriptor, event, 0)
+    if poll(&wanted, 1, 0 if is_green else milliseconds) > 0:
+        return True
+    if not is_green:
+        return False
+    with gil:
+        wait_for_descriptor(descriptor, event == POLLOUT, milliseconds / 1000.0)
+    return poll(&wanted, 1, 0) > 0
 
 
-def die_when_closed(int descriptor):
-    """Kill this process group once the socket's other end closes, whoever holds the GIL.
-
-    The kernel's parent-death signal would not do: it follows the thread that started the child.
-    """
-    if <long>PyThread_start_new_thread(watch_lifeline, <void*><Py_ssize_t>descriptor) == -1:
-        raise RuntimeError("can't start new thread")
+def wait_until_readable(int descriptor, double timeout):
+    """Return False if the time is up first."""
+    cdef bint is_green = threads_are_green()
+    cdef bint is_readable
+    with nogil:
+        is_readable = is_ready(descriptor, POLLIN, <int>(timeout * 1000), is_green)
+    return is_readable

@@ -3,15 +3,17 @@
 import contextlib
 import contextvars
 import functools
+import io
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fastexec._core.engine import SharedToken, TokenBridge
-from fastexec._process.channel import Channel, ChannelBroken, die_when_closed
+from fastexec._core.engine import SharedToken, TokenBridge, leave_parents_greenlets
+from fastexec._core.green import unpatched
+from fastexec._process.channel import Channel, ChannelBroken
+from fastexec._process.lifeline import die_when_closed
 from fastexec._process.pickling import (
     Codec,
     PackedError,
@@ -32,17 +34,21 @@ class ChildEnds(NamedTuple):
 
 class Child:
     def __init__(self, ends: ChildEnds, codec: Codec) -> None:
-        _stand_apart(ends)
         self.channel = Channel(ends.requests, ends.replies)
         self._codec = codec
         self._bridge = TokenBridge(ends.shared_memory)
         self._token: SharedToken | None = None
+        for descriptor in ends:
+            os.set_inheritable(descriptor, False)
         os.close(ends.shared_memory)
-        threading.Thread(
-            target=self._answer_doorbell, args=(ends.doorbell,), name="fastexec-tokens", daemon=True
-        ).start()
+        leave_parents_greenlets()
+        # Our threads inherit this mask, so that signals interrupt the one that runs tasks.
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        die_when_closed(ends.doorbell)
+        unpatched("_thread", "start_new_thread")(self._answer_doorbell, (ends.doorbell,))
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
-    def serve(self, initialize: Callable[[], None]) -> None:
+    def serve(self, initialize: Callable[[], object]) -> None:
         """Report on initializing, and then on each task."""
         with contextlib.suppress(ChannelBroken):
             self.channel.exchange(self._attempt(initialize))
@@ -63,20 +69,33 @@ class Child:
     def _run_task(self) -> object:
         self._token = token = self._bridge.receive()
         stand_in, args, kwargs = self.channel.load()
-        function = load_function(stand_in)
-        if kwargs is not None:
-            return token._run(function, args, kwargs)
-        return contextvars.copy_context().run(token._run, function, (token, *args), {})
+        return self._call(token, load_function(stand_in), args, kwargs)
+
+    def _call(
+        self,
+        token: SharedToken,
+        function: Callable[..., object],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any] | None,
+    ) -> object:
+        return contextvars.copy_context().run(token._run, function, args, kwargs)
 
     def _answer_doorbell(self, doorbell: int) -> None:
         """Polling a token needs no help, but its callbacks and waiters need a thread."""
-        while os.read(doorbell, 64):
+        read = unpatched("os", "read")
+        while read(doorbell, 64):
             if (token := self._token) is not None:
-                token._deliver()
+                self._on_doorbell(token)
+
+    def _on_doorbell(self, token: SharedToken) -> None:
+        token._deliver()
 
 
 def serve_greeted(ends: ChildEnds) -> None:
-    """The main function of a worker whose first message is its initializer."""
+    """The main function of a native executor's worker, whose first message is its initializer."""
+    _lead_a_process_group()
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
     child = Child(ends, Codec())
 
     def initialize() -> None:
@@ -87,16 +106,12 @@ def serve_greeted(ends: ChildEnds) -> None:
     child.serve(initialize)
 
 
-def _stand_apart(ends: ChildEnds) -> None:
-    """Lead a process group: Ctrl-C passes it by, and whatever a task starts dies with it."""
+def _lead_a_process_group() -> None:
+    """So Ctrl-C passes this process by, and whatever a task starts dies with it."""
     os.setpgid(0, 0)
-    die_when_closed(ends.doorbell)
-    for descriptor in ends:
-        os.set_inheritable(descriptor, False)
     signal.signal(signal.SIGINT, lambda *_: None)  # unlike SIG_IGN, not passed on to programs
     for stop in (signal.SIGTTIN, signal.SIGTTOU):  # sent to a background group using its terminal
         signal.signal(stop, signal.SIG_IGN)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
 def flush_output() -> None:
@@ -106,6 +121,14 @@ def flush_output() -> None:
             stream.flush()
         except (AttributeError, OSError, ValueError):
             pass
+
+
+def renew_stream_locks() -> None:
+    """A replacement is forked by a worker thread, perhaps while another thread is printing."""
+    for stream in (sys.__stdout__, sys.__stderr__):
+        buffer = getattr(stream, "buffer", None)
+        if type(buffer) is io.BufferedWriter and not buffer.closed:
+            io.BufferedWriter.__init__(buffer, buffer.raw)
 
 
 def run_initializer(initializer: functools.partial[object] | None) -> None:

@@ -1,16 +1,24 @@
 """All the worker processes of one executor, and the limits that they share."""
 
 import contextlib
+import errno
 import math
 import os
-import time
 from collections import deque
 
-from fastexec._core.engine import checked_count, checked_seconds
+from fastexec._core.engine import checked_count, checked_seconds, deadline_after, seconds_left
 from fastexec._process.handle import WorkerProcess
 from fastexec._process.launch import Launcher
 
-_EXIT_PATIENCE = 5.0  # for a dismissed worker's own exit hooks
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM, errno.ENOSPC)
+_SHORTAGE_PATIENCE = 5.0  # how long tasks wait while no worker at all can start
+_SHORTAGE_GAP = 1.0  # a refusal this long after the last belongs to a new shortage
+_RETIREMENT_PATIENCE = 1.0  # how long a replacement waits for the worker before it to exit
+_KILL_CHECK_INTERVAL = 0.05
+
+
+class Shortage(Exception):
+    """The system has no room for a process just now. Its argument is the error that said so."""
 
 
 class Crew:
@@ -23,9 +31,10 @@ class Crew:
         kill_grace: float = 1.0,
     ) -> None:
         self.launcher = launcher
-        self.codec = launcher.codec
         self.max_tasks = _optional_count(max_tasks, "max_tasks_per_worker")
         self.memory_limit = _optional_count(memory_limit, "memory_limit")
+        if memory_limit is not None and not os.path.exists("/proc/self"):
+            raise ValueError("memory_limit needs /proc, which is not mounted")
         self.kill_grace = checked_seconds(kill_grace, "kill_grace")
         self.kill_at = math.inf
         self.disbanded = False
@@ -34,47 +43,110 @@ class Crew:
     def _reset(self) -> None:
         self._owner = os.getpid()
         self._hired_before = False
+        self._shortage_ends_at = self._give_up_at = -math.inf
         # Several threads use these, each through one atomic operation at a time.
         self.members: set[WorkerProcess] = set()
+        self.serving: set[WorkerProcess] = set()  # those that a thread hands tasks to
         self._standby: deque[WorkerProcess] = deque()
+        self._retiring: deque[WorkerProcess] = deque()
+
+    # Starting
 
     def hire(self) -> WorkerProcess:
-        worker = WorkerProcess(self.launcher.launch)
-        self.members.add(worker)
-        return worker
+        """A worker for a thread to serve tasks with. Raises Shortage or OSError."""
+        with contextlib.suppress(IndexError):
+            return self._standby.popleft()
+        return self._launch()
 
     def hire_early(self) -> WorkerProcess | None:
-        """For a new worker thread: its first process, if the submitter has to start that."""
+        """For a new worker thread: its first process, if the submitter has to start that.
+
+        If the system refuses, the thread tries for itself.
+        """
         if self._owner != os.getpid():  # forked, and those workers are the parent's
             self._reset()
-        if not self._hired_before:
-            try:
+        try:
+            if not self._hired_before:
+                self._hired_before = True
                 for _ in range(self.launcher.launches_at_submit):
-                    self._standby.append(self.hire())
-            except BaseException:
-                self.dismiss_standby()
-                raise
-            self._hired_before = True
-        try:
-            return self._standby.popleft()
-        except IndexError:
-            return self.hire() if self.launcher.launches_at_submit else None
+                    self._standby.append(self._launch())
+        except Shortage:
+            pass
+        except BaseException:
+            self._hired_before = False
+            self.dismiss_spares()
+            raise
+        with contextlib.suppress(Shortage):
+            if self._standby or self.launcher.launches_at_submit:
+                return self.hire()
+        return None
 
-    def dismiss(self, worker: WorkerProcess, patience: float = _EXIT_PATIENCE) -> int:
-        """End a worker, and return its exit code."""
+    def _launch(self) -> WorkerProcess:
         try:
-            return worker.dismiss(patience)
+            worker = WorkerProcess(self.launcher)
+        except (OSError, MemoryError, EOFError) as error:
+            # A fork server that is short of something drops the connection.
+            is_other = isinstance(error, OSError) and not isinstance(error, ConnectionError)
+            if is_other and getattr(error, "errno", None) not in _SHORTAGES:
+                raise
+            raise Shortage(error) from None
+        self.members.add(worker)
+        self._shortage_ends_at = -math.inf
+        return worker
+
+    def may_retry_start(self, others_will_do: bool) -> bool:
+        """Note a refusal. Return False once they have gone on for so long that tasks must fail."""
+        if seconds_left(self._shortage_ends_at) < 0 or (others_will_do and self.serving):
+            self._give_up_at = deadline_after(_SHORTAGE_PATIENCE)
+        self._shortage_ends_at = deadline_after(_SHORTAGE_GAP)
+        return seconds_left(self._give_up_at) > 0 and not self.is_time_to_kill()
+
+    # Ending
+
+    def end(self, worker: WorkerProcess) -> int:
+        """Kill a worker unless it has exited, and return its exit code."""
+        self.serving.discard(worker)
+        try:
+            return worker.end()
         finally:
             self.members.discard(worker)
 
-    def dismiss_standby(self) -> None:
+    def retire(self, worker: WorkerProcess) -> None:
+        """Let a worker exit in its own time, which does not hold up the one that replaces it."""
+        self.serving.discard(worker)
+        worker.hang_up()
+        worker.wait_for_exit(_RETIREMENT_PATIENCE)
+        self._retiring.append(worker)
         with contextlib.suppress(IndexError):
-            while True:
-                self.dismiss(self._standby.popleft())
+            for _ in range(len(self._retiring)):
+                if (oldest := self._retiring.popleft()).has_exited():
+                    self.end(oldest)
+                else:
+                    self._retiring.append(oldest)
 
-    def kill_after_grace(self) -> None:
+    def dismiss(self, worker: WorkerProcess) -> None:
+        """Wait for a worker to exit. It may still be flushing a queue, or running a thread."""
+        self.serving.discard(worker)
+        try:
+            worker.hang_up()
+            while not worker.wait_for_exit(_KILL_CHECK_INTERVAL) and not self.is_time_to_kill():
+                pass
+        finally:
+            self.end(worker)
+
+    def dismiss_spares(self) -> None:
+        """Dismiss those that no thread has: the ones never used, and the ones still retiring."""
+        for spares in (self._standby, self._retiring):
+            with contextlib.suppress(IndexError):
+                while True:
+                    self.dismiss(spares.popleft())
+
+    def kill_after(self, seconds: float) -> None:
         """Have every worker that is still busy by then killed."""
-        self.kill_at = min(self.kill_at, time.monotonic() + self.kill_grace)
+        self.kill_at = min(self.kill_at, deadline_after(seconds))
+
+    def is_time_to_kill(self) -> bool:
+        return seconds_left(self.kill_at) <= 0
 
     def disband(self, signal_number: int) -> None:
         """Signal every worker, and replace none."""

@@ -1,16 +1,14 @@
 """The native executor, on processes."""
 
-import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from fastexec._core.engine import Face, Scheduler, checked_count
+from fastexec._core.engine import Face, checked_count
 from fastexec._cpus import usable_cpu_count
-from fastexec._default import default_executor
 from fastexec._executor import Executor, bind_initializer
 from fastexec._process.crew import Crew
 from fastexec._process.launch import InterpreterLauncher
-from fastexec._process.runner import ProcessRunner
+from fastexec._process.runner import process_scheduler
 
 _MOST_FORKS = 8  # each delays the first task, and may never be needed
 
@@ -49,18 +47,16 @@ class ProcessExecutor(Executor):
             memory_limit=memory_limit,
             kill_grace=kill_grace,
         )
-        scheduler = Scheduler(
+        scheduler = process_scheduler(self._crew)(
             count,
             queue_capacity,
             min_workers=min_workers,
             idle_timeout=idle_timeout,
             max_spare_workers=max_spare_workers,
             name=name,
-            make_runner=functools.partial(ProcessRunner, self._crew),
-            executor_after=default_executor,
         )
         Face.__init__(self, scheduler)
 
     def _interrupt(self) -> None:
-        self._crew.kill_after_grace()
+        self._crew.kill_after(self._crew.kill_grace)
         super()._interrupt()

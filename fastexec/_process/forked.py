@@ -2,15 +2,18 @@
 
 import os
 import signal
+import sys
+import threading
 
-from fastexec._process.child import ChildEnds, flush_output, serve_greeted
+from fastexec._core.green import unpatched
+from fastexec._process.child import ChildEnds, flush_output, renew_stream_locks, serve_greeted
+from fastexec._process.exits import ChildProcess
 
 
-class ForkedProcess:
+class ForkedProcess(ChildProcess):
     def __init__(self, ends: ChildEnds) -> None:
+        super().__init__(0)
         flush_output()  # or both would write what is buffered
-        self._exitcode: int | None = None
-        self.pid = 0
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
         try:
             try:
@@ -28,38 +31,29 @@ class ForkedProcess:
     def _fork(self, ends: ChildEnds) -> None:
         parent, status = os.getpid(), 1
         try:
-            self.pid = os.fork()
+            self.pid = unpatched("os", "fork")()
             if self.pid == 0:
                 _shed_inheritance()
                 serve_greeted(ends)
+                _finish_background_work()
                 status = 0
         finally:
             if os.getpid() != parent:
                 os._exit(status)
 
-    def poll(self) -> int | None:
-        """Any thread may call this, so it leaves the reaping to wait()."""
-        return self._hear(os.WNOHANG | os.WNOWAIT)
-
-    def wait(self) -> int:
-        self._exitcode = self._hear(0)
-        assert self._exitcode is not None
-        return self._exitcode
-
-    def _hear(self, options: int) -> int | None:
-        if self._exitcode is not None:
-            return self._exitcode
-        try:
-            end = os.waitid(os.P_PID, self.pid, os.WEXITED | options)
-        except ChildProcessError:  # somebody else has reaped it
-            return 0
-        return end and (end.si_status if end.si_code == os.CLD_EXITED else -end.si_status)
-
 
 def _shed_inheritance() -> None:
-    """The program's standard input and signal handlers are not the worker's."""
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    """The program's signal handlers are not the worker's."""
+    renew_stream_locks()
     signal.set_wakeup_fd(-1)
     for number in signal.valid_signals():
         if callable(signal.getsignal(number)):
             signal.signal(number, signal.SIG_DFL)
+
+
+def _finish_background_work() -> None:
+    """Wait for the threads and queues that tasks have left running. The exit hooks are not ours."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    if (multiprocessing_util := sys.modules.get("multiprocessing.util")) is not None:
+        multiprocessing_util._run_finalizers()  # it skips those of other processes
+    flush_output()

@@ -1,24 +1,27 @@
 """The parent's hold on one worker process: its descriptors, its health and its end."""
 
 import contextlib
+import math
 import os
-import select
 import signal
-import sys
 import time
-from collections.abc import Callable
 
-from fastexec._core.engine import TokenBridge, memfd_create
+from fastexec._core.engine import TokenBridge, deadline_after, memfd_create, seconds_left
 from fastexec._process import descriptors
-from fastexec._process.channel import Channel
+from fastexec._process.channel import Channel, wait_until_readable
 from fastexec._process.child import ChildEnds
-from fastexec._process.launch import Process
+from fastexec._process.forked import ForkedProcess
+from fastexec._process.launch import Launcher
+from fastexec._process.lifeline import kill_with_descendants
+from fastexec._process.memory import memory_passed_to_a_fork, peak_memory
+
+_EXIT_CHECK_INTERVAL = 0.02
 
 
 class WorkerProcess:
     """One child process. It belongs to the thread that it serves."""
 
-    def __init__(self, launch: Callable[[ChildEnds], Process]) -> None:
+    def __init__(self, launcher: Launcher) -> None:
         self._ends: list[int] = []
         _fill_standard_descriptors()
         try:
@@ -26,34 +29,45 @@ class WorkerProcess:
                 ends = self._open_ends(child_ends)
                 self.bridge = TokenBridge(ends.shared_memory)
                 self.channel = Channel(self._replies, self._requests)
-                self.process = launch(ends)
+                self.process = launcher.launch(ends)
         except BaseException:
             self._close(*self._ends)
             raise
         self.pid = self.process.pid
+        self._leads_a_group = launcher.makes_process_groups
+        is_forked = isinstance(self.process, ForkedProcess)
+        self._inherited_memory = memory_passed_to_a_fork(os.getpid()) if is_forked else 0
 
     def has_exited(self) -> bool:
         return self.process.poll() is not None
 
     def peak_memory(self) -> int:
-        """The most that it has had resident, in bytes."""
-        with contextlib.suppress(OSError), open(f"/proc/{self.pid}/status", "rb") as status:
-            for line in status:
-                if line.startswith(b"VmHWM:"):
-                    return int(line.split()[1]) * 1024
-        return 0  # it has exited
+        """The most that it has had resident beyond what it was forked with, in bytes."""
+        return peak_memory(self.pid) - self._inherited_memory
 
-    def dismiss(self, patience: float) -> int:
-        """Give it so long to exit, as it does when we hang up. Then end it, and all it started."""
-        self._close(self._requests)
-        give_up = time.monotonic() + patience
-        hang_up = select.poll()
-        hang_up.register(self.doorbell, select.POLLHUP)
-        while not self.has_exited() and time.monotonic() < give_up:
-            if hang_up.poll(20):
-                time.sleep(0.001)  # it has closed its descriptors, and is moments from the end
-        self.send_signal(signal.SIGKILL)  # a new one may not have its group yet
-        _send_signal(-self.pid, signal.SIGKILL)
+    def hang_up(self) -> None:
+        """Have it exit, once the threads that its tasks started are done."""
+        if self._requests in self._ends:
+            self._close(self._requests)
+
+    def wait_for_exit(self, timeout: float) -> bool:
+        deadline, nap = deadline_after(timeout), 0.0005
+        while not self.has_exited():
+            if seconds_left(deadline) <= 0:
+                return False
+            if wait_until_readable(self.doorbell, _EXIT_CHECK_INTERVAL):
+                time.sleep(nap)  # it has closed its descriptors, and is likely moments from the end
+                nap = min(2 * nap, _EXIT_CHECK_INTERVAL)
+        return True
+
+    def end(self) -> int:
+        """Kill it, with what it started, unless it has exited. Return its exit code."""
+        if self._leads_a_group:
+            self.send_signal(signal.SIGKILL)  # a new one may not have its group yet
+            _send_signal(-self.pid, signal.SIGKILL)
+        elif not self.has_exited():
+            kill_with_descendants(self.pid)
+        self.wait_for_exit(math.inf)  # unlike wait(), this lets greenlets run
         exitcode = self.process.wait()
         self._close(*self._ends)
         return exitcode
@@ -72,7 +86,8 @@ class WorkerProcess:
         self._requests, requests = split(*descriptors.pipe_to_child())
         self._replies, replies = split(*descriptors.pipe_from_child())
         self.doorbell, doorbell = split(*descriptors.socket_with_child())
-        shared_memory = _anonymous_file()
+        # It has no name, so nothing is left behind however the processes end.
+        shared_memory = memfd_create(b"fastexec-token")
         child_ends.callback(os.close, shared_memory)
         return ChildEnds(requests, replies, doorbell, shared_memory)
 
@@ -92,22 +107,3 @@ def _fill_standard_descriptors() -> None:
 def _send_signal(target: int, number: int) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.kill(target, number)
-
-
-def _anonymous_file() -> int:
-    """Memory with no name, so that nothing is left behind however the processes end."""
-    if sys.platform == "linux":
-        return memfd_create(b"fastexec-token")
-    import tempfile
-
-    with tempfile.TemporaryFile() as file:
-        return os.dup(file.fileno())
-
-
-def describe_exit(exitcode: int) -> str:
-    if exitcode >= 0:
-        return f"exited with code {exitcode}"
-    try:
-        return f"was killed by {signal.Signals(-exitcode).name}"
-    except ValueError:
-        return f"was killed by signal {-exitcode}"

@@ -6,7 +6,9 @@ import sys
 import threading
 from typing import Protocol
 
+from fastexec._core.engine import threads_are_green
 from fastexec._process.child import ChildEnds
+from fastexec._process.exits import ChildProcess
 from fastexec._process.forked import ForkedProcess
 from fastexec._process.pickling import Codec
 
@@ -29,6 +31,8 @@ class Process(Protocol):
 
 class Launcher(Protocol):
     codec: Codec
+    makes_process_groups: bool
+    """Whether each worker leads its own, or stays in the program's."""
     greeting: list[bytes]
     """The first message, or nothing if the child needs none to initialize."""
 
@@ -42,6 +46,8 @@ class Launcher(Protocol):
 class InterpreterLauncher:
     """Starts Python with our options and import path. It never imports our main script."""
 
+    makes_process_groups = True
+
     def __init__(self, initializer: functools.partial[object] | None, forks: int) -> None:
         self._forks_left = forks
         self.codec = Codec()
@@ -49,20 +55,32 @@ class InterpreterLauncher:
 
     @property
     def launches_at_submit(self) -> int:
-        return self._forks_left if threading.active_count() == 1 else 0
+        has_threads = threading.active_count() > 1 or threads_are_green()
+        return 0 if has_threads else self._forks_left
 
     def launch(self, ends: ChildEnds) -> Process:
         if self.launches_at_submit:
             self._forks_left -= 1
             return ForkedProcess(ends)
         self._forks_left = 0
-        import subprocess  # slow to import
+        # In a frozen application (PyInstaller), sys.executable would run the application again.
+        if getattr(sys, "frozen", False) or not sys.executable:
+            return ForkedProcess(ends)
+        return _start_interpreter(ends)
 
-        options = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
-        path = [os.fspath(entry) for entry in sys.path]
-        return subprocess.Popen(
-            [sys.executable, *options, "-c", _BOOTSTRAP, *map(str, ends), *path],
-            stdin=subprocess.DEVNULL,
-            pass_fds=ends,
-            process_group=0,
-        )
+
+def _start_interpreter(ends: ChildEnds) -> Process:
+    import subprocess  # slow to import
+
+    options = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
+    path = [os.fspath(entry) for entry in sys.path]
+    command = [sys.executable, *options, "-c", _BOOTSTRAP, *map(str, ends), *path]
+    if subprocess.Popen.__module__ == "gevent.subprocess" and not threads_are_green():
+        from multiprocessing.util import spawnv_passfds  # gevent's works only among greenlets
+
+        return ChildProcess(spawnv_passfds(os.fsencode(sys.executable), command, ends))
+    process = subprocess.Popen(command, pass_fds=ends, process_group=0)
+    if threads_are_green():  # the hub may reap it, and then tells only this object
+        return process
+    process.returncode = 0  # or it would reap the child, and report a lost status as success
+    return ChildProcess(process.pid)

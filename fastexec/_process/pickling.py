@@ -1,5 +1,6 @@
 """Turning objects and exceptions into messages."""
 
+import copyreg
 import functools
 import pickle
 import sys
@@ -22,6 +23,11 @@ class Parts(list[Any]):
     write = list.append
 
 
+def _reduce_array(array: Any) -> Any:
+    """Protocol 5 saves a copy, but keeps an array read-only. The standard pool's does not."""
+    return array.__reduce_ex__(pickle.HIGHEST_PROTOCOL if array.flags.writeable else 4)
+
+
 class Codec:
     """Pickles functions and classes by reference where that works, and by value otherwise."""
 
@@ -30,11 +36,20 @@ class Codec:
 
     @property
     def extra_reducers(self) -> dict[type, Callable[[Any], Any]]:
-        return {}
+        array = getattr(sys.modules.get("numpy"), "ndarray", None)
+        return {} if array is None or array in copyreg.dispatch_table else {array: _reduce_array}
 
-    def dump_call(self, function: object, args: object, kwargs: object) -> list[Any]:
-        """A request. Its function is a pair of names, or a pickle to reuse, or itself."""
-        return self.dump((self._stand_in(function) or [function], args, kwargs), to_worker=True)
+    def dump_call(self, function: object, args: object, kwargs: object) -> list[bytes]:
+        """A request. Its function is a pair of names, or a pickle to reuse, or itself.
+
+        Mutable buffers are copied, since the request may have to wait for its turn.
+        """
+        parts = self.dump((self._stand_in(function) or [function], args, kwargs), to_worker=True)
+        return [part if type(part) is bytes else _copy_of(part) for part in parts]
+
+    def dump_continuation(self, request: list[bytes], results: tuple[Any, ...]) -> list[bytes]:
+        """The request again, now that the results that go before its arguments are known."""
+        return self.dump_call(_continue_with, (b"".join(request), *results), None)
 
     def _stand_in(self, function: object) -> tuple[str, str] | bytes | None:
         if _modules_registered_by_value():
@@ -61,7 +76,10 @@ class Codec:
         return self.dump_by_value(obj, to_worker=to_worker)
 
     def pickler_by_reference(self, parts: Parts) -> pickle.Pickler:
-        return _MainlessPickler(parts, pickle.HIGHEST_PROTOCOL)
+        pickler_class = pickle.Pickler if self.shares_main else _MainlessPickler
+        pickler = pickler_class(parts, pickle.HIGHEST_PROTOCOL)
+        pickler.dispatch_table = copyreg.dispatch_table | self.extra_reducers
+        return pickler
 
     def dump_by_value(self, obj: object, *, to_worker: bool) -> Parts:
         from fastexec._process.by_value import ByValuePickler
@@ -78,6 +96,15 @@ class _MainlessPickler(pickle.Pickler):
         if getattr(obj, "__module__", None) == "__main__":
             raise pickle.PicklingError("defined in the main script")
         return NotImplemented
+
+
+def _copy_of(buffer: bytearray | pickle.PickleBuffer) -> bytes:
+    return bytes(pickle.PickleBuffer(buffer).raw())  # as it lies, even in Fortran order
+
+
+def _continue_with(token: object, request: bytes, *results: object) -> object:
+    stand_in, args, _ = pickle.loads(request)
+    return load_function(stand_in)(token, *results, *args)
 
 
 def load_function(stand_in: Any) -> Any:

@@ -1,19 +1,36 @@
 """Supervision: one scheduler worker runs its tasks in one child, and replaces it as needed."""
 
-import math
+import functools
 import signal
 import time
+from collections.abc import Callable
 from typing import Any
 
-from fastexec._core.engine import CancellationTokenEx, Runner, Task
+from fastexec._core.engine import (
+    CancellationTokenEx,
+    Runner,
+    Scheduler,
+    Task,
+    deadline_after,
+    seconds_left,
+    stop_request,
+    take_request,
+    threads_are_green,
+)
 from fastexec._core.errors import OperationCancelled, describe
 from fastexec._core.values import CancelReason
+from fastexec._default import default_executor
 from fastexec._process.channel import ChannelBroken
-from fastexec._process.crew import Crew
-from fastexec._process.handle import WorkerProcess, describe_exit
+from fastexec._process.crew import Crew, Shortage
+from fastexec._process.exits import describe_exit
+from fastexec._process.handle import WorkerProcess
 
 _WATCH_INTERVAL = 0.02  # how late a busy worker's deadline, memory or silent death is noticed
+_LONGEST_WATCH_INTERVAL = 0.1  # any more than this was a pause, and is not taken from a grace
 _START_ATTEMPTS = 3
+_START_RETRY_INTERVAL = 0.1
+_CRASH_PATIENCE = 5.0  # for a worker that has closed its pipes to exit, and give its own code
+_KILL_AFTER_GRACE, _KILL = 1, 2  # from stop_request()
 
 
 class _Overdue(ChannelBroken):
@@ -24,6 +41,16 @@ class _OverMemory(ChannelBroken):
     pass
 
 
+def process_scheduler(crew: Crew) -> Callable[..., Scheduler]:
+    """The Scheduler class, with the arguments that have its tasks run on this crew."""
+    return functools.partial(
+        Scheduler,
+        make_runner=functools.partial(ProcessRunner, crew),
+        executor_after=default_executor,
+        pickle_call=lambda *call: crew.launcher.codec.dump_call(*call),
+    )
+
+
 class ProcessRunner(Runner):
     def __init__(self, crew: Crew) -> None:
         self._crew = crew
@@ -31,45 +58,37 @@ class ProcessRunner(Runner):
         self._worker: WorkerProcess | None = None
         self._tasks_run = 0
         self._task: Task[Any] | None = None
-        self._kill_at = math.inf
+        self._grace_left = 0.0
+        self._grace_counted_at: float | None = None
 
-    def prepare(self) -> None:
-        self._dismiss()
-        # A write to a dead worker must fail with an error, whatever the program does on SIGPIPE.
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGPIPE})
-        for _ in range(_START_ATTEMPTS):
-            try:
-                _, error = self._start()
-            except _Overdue:
-                self._discard()
-                return
-            except ChannelBroken as reason:
-                cause: BaseException = self._crash(reason)
-                if self._crew.disbanded:
-                    break
-            except OSError as refusal:
-                cause = refusal
-            else:
-                if error is None:
-                    return
-                self._dismiss()
-                raise _broken("a worker's initializer failed", error.unpack())
-        raise _broken("worker processes cannot start", cause)
+    def prepare(self) -> bool:
+        if not threads_are_green():  # or the mask would be the whole program's
+            # A write to a dead worker must fail with an error, whatever the program's handler.
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGPIPE})
+        try:
+            self._replace_worker()
+        except OSError:
+            pass  # each task tries again, and fails with the cause
+        except Shortage:
+            # Other threads' workers take the tasks meanwhile. With none, run() has to fail them.
+            return not self._wait_to_retry(others_will_do=True)
+        return True
 
     def run(self, task: Task[Any], token: CancellationTokenEx) -> Any:
-        request = self._crew.codec.dump_call(*task._call())
+        request, leading_args = take_request(task)
+        if leading_args:
+            request = self._crew.launcher.codec.dump_continuation(request, leading_args)
         self._task = task
-        self._kill_at = time.monotonic() + task._timeout + self._crew.kill_grace
+        self._grace_counted_at = None
         try:
             result, error = self._ask(request, token)
         except _Overdue:
-            self._discard()
+            self._discard_worker()
             raise OperationCancelled(CancelReason.TIMEOUT) from None
         except ChannelBroken as reason:
             raise self._crash(reason) from None
         finally:
             self._task = None
-            self._kill_at = math.inf
             self._tasks_run += 1
             if self._tasks_run == self._crew.max_tasks:
                 self.ready = False
@@ -78,38 +97,77 @@ class ProcessRunner(Runner):
         return result
 
     def close(self) -> None:
-        self._dismiss()
-        if self._hired is not None:
-            self._crew.dismiss(self._hired)
-        self._crew.dismiss_standby()
+        for worker in (self._worker, self._hired):
+            if worker is not None:
+                self._crew.dismiss(worker)
+        self._worker = self._hired = None
+        self._crew.dismiss_spares()
 
-    def _dismiss(self) -> None:
-        if self._worker is not None:
-            self._crew.dismiss(self._worker)
-            self._worker = None
+    # Starting a worker
 
-    def _start(self) -> Any:
+    def _replace_worker(self) -> None:
+        """Raises BrokenProcessPool if no worker can ever start, or what Crew.hire() does."""
+        self._retire_worker()
+        for _ in range(_START_ATTEMPTS):
+            try:
+                _, error = self._start_worker()
+            except _Overdue:
+                self._discard_worker()
+                return
+            except ChannelBroken as reason:
+                crash = self._crash(reason)
+                if self._crew.disbanded:
+                    break
+            else:
+                if error is None:
+                    return
+                self._retire_worker()
+                raise _broken("a worker's initializer failed", error.unpack())
+        raise _broken("worker processes cannot start", crash)
+
+    def _start_worker(self) -> Any:
         self._worker = worker = self._hired or self._crew.hire()
         self._hired = None
         self._tasks_run = 0
+        self._crew.serving.add(worker)
         worker.channel.supervise(self._watch, _WATCH_INTERVAL)
         worker.channel.exchange(self._crew.launcher.greeting)
         return worker.channel.load()
 
-    def _ask(self, request: list[Any], token: CancellationTokenEx) -> Any:
-        if self._worker is not None:
+    def _wait_to_retry(self, *, others_will_do: bool) -> bool:
+        if not self._crew.may_retry_start(others_will_do):
+            return False
+        time.sleep(_START_RETRY_INTERVAL)
+        return True
+
+    def _replace_worker_for_task(self) -> WorkerProcess:
+        while True:
             try:
-                return self._exchange(self._worker, request, token)
+                self._replace_worker()
+            except (Shortage, OSError) as refusal:
+                is_shortage = isinstance(refusal, Shortage)
+                if is_shortage and self._wait_to_retry(others_will_do=False):
+                    continue
+                self.ready = False
+                cause = refusal.args[0] if is_shortage else refusal
+                raise _broken("worker processes cannot start", cause) from cause
+            if self._worker is None:
+                raise _Overdue
+            return self._worker
+
+    # Running a task
+
+    def _ask(self, request: list[Any], token: CancellationTokenEx) -> Any:
+        if (worker := self._worker) is not None:
+            try:
+                return self._exchange(worker, request, token)
             except ChannelBroken as reason:
-                if type(reason) is not ChannelBroken or self._worker.bridge.was_received:
+                if type(reason) is not ChannelBroken or worker.bridge.was_received:
                     raise
                 if self._crew.disbanded:
                     raise
         # The worker died while it was idle, which is no fault of this task.
-        self.prepare()
-        if self._worker is None:
-            raise _Overdue
-        return self._exchange(self._worker, request, token)
+        return self._exchange(self._replace_worker_for_task(), request, token)
 
     def _exchange(
         self, worker: WorkerProcess, request: list[Any], token: CancellationTokenEx
@@ -117,7 +175,13 @@ class ProcessRunner(Runner):
         mirror = worker.bridge.attach(token, worker.doorbell)
         try:
             worker.channel.exchange(request)
+            request.clear()  # to make room for the result
             reply = worker.channel.load()
+        except BaseException as error:
+            # Only under a monkey patch can Ctrl-C be raised here, and leave the pipes out of step.
+            if worker.channel.broken and not isinstance(error, ChannelBroken):
+                self._discard_worker()
+            raise
         finally:
             mirror.detach()
         self._check_memory(worker)
@@ -129,36 +193,54 @@ class ProcessRunner(Runner):
         if self._worker.has_exited():  # a process that it forked may be holding the pipe open
             raise ChannelBroken
         self._check_memory(self._worker)
-        now = time.monotonic()
-        if self._task is not None and now >= self._crew.kill_at:
-            self._task.kill()
-        if now >= min(self._kill_at, self._crew.kill_at) or (
-            self._task is not None and self._task._kill_requested
-        ):
+        if self._crew.is_time_to_kill():
+            if self._task is not None:
+                Task.kill(self._task)
             raise _Overdue
+        request = 0 if self._task is None else stop_request(self._task)
+        if request == _KILL or (request == _KILL_AFTER_GRACE and self._is_grace_over()):
+            raise _Overdue
+
+    def _is_grace_over(self) -> bool:
+        if self._grace_counted_at is None:
+            self._grace_left = self._crew.kill_grace
+        else:
+            self._grace_left -= min(-seconds_left(self._grace_counted_at), _LONGEST_WATCH_INTERVAL)
+        self._grace_counted_at = deadline_after(0)
+        return self._grace_left <= 0
 
     def _check_memory(self, worker: WorkerProcess) -> None:
         limit = self._crew.memory_limit
         if limit is not None and (used := worker.peak_memory()) > limit:
             raise _OverMemory(f"passed its memory limit: {used:,} bytes against {limit:,}")
 
-    def _discard(self) -> None:
+    # Ending a worker
+
+    def _retire_worker(self) -> None:
         if self._worker is not None:
-            self._crew.dismiss(self._worker, patience=0)
+            self._crew.retire(self._worker)
+            self._worker = None
+
+    def _discard_worker(self) -> None:
+        if self._worker is not None:
+            self._crew.end(self._worker)
         self._worker = None
         self.ready = False
 
     def _crash(self, reason: ChannelBroken) -> Exception:
-        from fastexec._process.errors import WorkerCrashed
-
         worker = self._worker
         assert worker is not None
         self._worker = None
         self.ready = False
-        if isinstance(reason, _OverMemory):
-            return WorkerCrashed(worker.pid, self._crew.dismiss(worker, patience=0), str(reason))
-        exitcode = self._crew.dismiss(worker)  # with patience, to get its code and not our signal
-        return WorkerCrashed(worker.pid, exitcode, describe_exit(exitcode))
+        if not isinstance(reason, _OverMemory):
+            worker.hang_up()
+            worker.wait_for_exit(_CRASH_PATIENCE)
+        exitcode = self._crew.end(worker)
+
+        from fastexec._process.errors import WorkerCrashed  # now that it has left descriptors
+
+        cause = str(reason) if isinstance(reason, _OverMemory) else describe_exit(exitcode)
+        return WorkerCrashed(worker.pid, exitcode, cause)
 
 
 def _broken(what: str, cause: BaseException) -> Exception:

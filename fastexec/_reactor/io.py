@@ -15,12 +15,12 @@ from fastexec._core.engine import (
     checked_count,
     current_token,
     finish_announcing,
+    is_exiting,
 )
 from fastexec._core.values import Priority
+from fastexec._reactor.descriptors import Descriptor, descriptor_of
 from fastexec._reactor.member import Home, Trigger
-from fastexec._reactor.poller import descriptor_of
 from fastexec._reactor.transfers import (
-    Descriptor,
     StreamQueue,
     StreamRead,
     StreamWrite,
@@ -70,7 +70,7 @@ class IO(Trigger):
         mode = os.fstat(descriptor.number).st_mode
         self._is_stream = not (stat.S_ISREG(mode) or stat.S_ISBLK(mode))
         self._open: _Open | None = _Open(
-            descriptor, StreamQueue(descriptor), StreamQueue(descriptor)
+            descriptor, StreamQueue(descriptor, writes=False), StreamQueue(descriptor, writes=True)
         )
         self._pending: dict[Task[Any], bool] = {}  # and whether each is a read on a stream
         self._process = os.getpid()
@@ -80,7 +80,7 @@ class IO(Trigger):
         """Read up to `size` bytes. The result is empty at the end. Regular files need `offset`."""
         size = checked_count(size, "size", 1)
         offset = self._checked_offset(offset)
-        with Midway(self._home.scheduler):
+        with self._midway():
             promise, opened = self._begin(waits_for_a_peer=offset is None)
             if opened and offset is None:
                 self._start(promise, opened.reads.add, StreamRead(promise, size))
@@ -92,7 +92,7 @@ class IO(Trigger):
         """Write all of `data`. The result is the count, which is short if cancelled midway."""
         data = data if type(data) is bytes else memoryview(data).tobytes()
         offset = self._checked_offset(offset)
-        with Midway(self._home.scheduler):
+        with self._midway():
             promise, opened = self._begin(waits_for_a_peer=False)
             if opened and offset is None:
                 self._start(promise, opened.writes.add, StreamWrite(promise, data))
@@ -112,6 +112,11 @@ class IO(Trigger):
         if not self._is_stream and offset is None:
             raise ValueError("a regular file needs offset=")
         return None if offset is None else checked_count(offset, "offset", 0)
+
+    def _midway(self) -> Midway:
+        if is_exiting() and self._is_closed():  # or a daemon thread could hold up the exit
+            raise self._refusal()
+        return Midway(self._home.scheduler)
 
     def _begin(self, waits_for_a_peer: bool) -> tuple[Promise, _Open | None]:
         """A new operation and what it works on, or None for that if it is already cancelled."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, NamedTuple, Self
 
-from fastexec._core.engine import CancellationToken, Scheduler, Scope
+from fastexec._core.engine import CancellationToken, Scheduler, Scope, check_function
 from fastexec._core.values import Priority
 
 
@@ -88,8 +88,7 @@ class Trigger(Member):
     def __init__(
         self, home: Home, callback: Callable[..., object], priority: Priority | None
     ) -> None:
-        if not callable(callback):
-            raise TypeError(f"callback must be callable, not {type(callback).__name__}")
+        check_function(callback, "callback")
         super().__init__(home, priority)
         self._callback = callback
 

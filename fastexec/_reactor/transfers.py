@@ -1,43 +1,31 @@
 """Moving bytes without holding a worker: streams on the reactor thread, files on helpers."""
 
+import contextlib
 import errno
 import functools
 import os
-import threading
-import weakref
 from collections import deque
 
 from fastexec._core.engine import (
     CancellationRegistration,
+    Interest,
     NativeFace,
     Promise,
     Scheduler,
+    Ticker,
     transfer_now,
 )
-from fastexec._reactor.poller import READABLE, WRITABLE, Interest
+from fastexec._reactor.descriptors import Descriptor
 
 _LARGEST_STREAM_READ = 1 << 20
 _FILE_HELPERS = 64
 _FILE_HELPER_IDLE_TIMEOUT = 1.0
 
 
-class Descriptor:
-    """Our own duplicate, closed only when nothing can use it any more.
-
-    So an operation under way never touches a number that has since been given to another file.
-    """
-
-    def __init__(self, original: int) -> None:
-        self.number = os.dup(original)
-        self.close = weakref.finalize(self, os.close, self.number)
-        self.close.atexit = False
-
-
 # Streams
 
 
 class StreamRead:
-    event = READABLE
     registration: CancellationRegistration
 
     def __init__(self, promise: Promise, size: int) -> None:
@@ -51,7 +39,6 @@ class StreamRead:
 
 
 class StreamWrite:
-    event = WRITABLE
     registration: CancellationRegistration
 
     def __init__(self, promise: Promise, data: bytes) -> None:
@@ -63,6 +50,9 @@ class StreamWrite:
         while self.progress < len(self._data):
             self.progress += _without_blocking(descriptor, self._data[self.progress :], writes=True)
         return self.progress
+
+
+StreamOperation = StreamRead | StreamWrite
 
 
 def _without_blocking(descriptor: int, buffer: memoryview, *, writes: bool) -> int:
@@ -84,36 +74,33 @@ class StreamQueue:
     """The operations in one direction of a socket or pipe, done in order.
 
     Bytes move only while an operation is claimed, so one that ends cancelled has moved none.
+    Only the reactor thread moves them. Other threads add and remove operations, each in one step
+    on a deque, so there is no lock for a signal handler to find held.
     """
 
-    def __init__(self, descriptor: Descriptor) -> None:
+    def __init__(self, descriptor: Descriptor, *, writes: bool) -> None:
         self._descriptor = descriptor
-        self._lock = threading.RLock()  # guards the rest
-        self._operations: deque[StreamRead | StreamWrite] = deque()
-        self._interest: Interest | None = None
-        self._closed = False
+        self._operations: deque[StreamOperation] = deque()
+        self._interest = Interest(descriptor.number, writes)
 
     def close(self) -> None:
         """Let go of the descriptor. Every operation must be done, even one yet to be added."""
-        with self._lock:
-            self._closed = True
-            self._disarm_locked()
+        self._interest.close()
 
-    def add(self, operation: StreamRead | StreamWrite) -> None:
-        with self._lock:
-            self._operations.append(operation)
-            self._rearm_locked()
-            token = operation.promise.task.token
-            operation.registration = token.register(lambda token: self._abandon(operation))
+    def add(self, operation: StreamOperation) -> None:
+        task = operation.promise.task
+        operation.registration = task.token.register(lambda token: self._on_cancel(operation))
+        self._operations.append(operation)
+        if task.done():  # cancelled before it was there to be removed
+            self._remove(operation)
+        self._update_interest()
 
     def _on_ready(self) -> None:
-        with self._lock:
-            self._disarm_locked()
-            while self._operations and self._advance_locked(self._operations[0]):
-                self._operations.popleft().registration.unregister()
-            self._rearm_locked()
+        while (operation := self._first()) is not None and self._advance(operation):
+            self._remove(operation)
+        self._update_interest()
 
-    def _advance_locked(self, operation: StreamRead | StreamWrite) -> bool:
+    def _advance(self, operation: StreamOperation) -> bool:
         """Return whether it is over."""
         promise = operation.promise
         if not operation.progress and not promise.claim():
@@ -123,33 +110,42 @@ class StreamQueue:
         except BlockingIOError:
             if not operation.progress:
                 promise.unclaim()
-            return False
+            return promise.task.done()
         except Exception as error:
             promise.fail(error.with_traceback(None))  # its frames would keep the descriptor open
         else:
             promise.succeed(result)
         return True
 
-    def _abandon(self, operation: StreamRead | StreamWrite) -> None:
-        with self._lock:
-            if operation not in self._operations:
-                return
-            self._operations.remove(operation)
-            self._rearm_locked()
-        if operation.progress:  # a write that has begun tells how far it got
+    def _on_cancel(self, operation: StreamOperation) -> None:
+        if operation.promise.task.done():
+            self._remove(operation)
+            self._update_interest()
+        else:  # it is claimed, so only the reactor thread knows how far it has got
+            Ticker().set(0, 0, lambda: self._cut_short(operation))
+
+    def _cut_short(self, operation: StreamOperation) -> None:
+        self._remove(operation)
+        self._update_interest()
+        if operation.progress:
             operation.promise.succeed(operation.progress)
 
-    def _rearm_locked(self) -> None:
-        if self._closed or not self._operations:
-            self._disarm_locked()
-        elif self._interest is None:
-            event = self._operations[0].event
-            self._interest = Interest(self._descriptor.number, event, self._on_ready)
+    def _first(self) -> StreamOperation | None:
+        try:
+            return self._operations[0]
+        except IndexError:
+            return None
 
-    def _disarm_locked(self) -> None:
-        if self._interest is not None:
-            self._interest.withdraw()
-            self._interest = None
+    def _remove(self, operation: StreamOperation) -> None:
+        with contextlib.suppress(ValueError):
+            self._operations.remove(operation)
+            operation.registration.unregister()
+
+    def _update_interest(self) -> None:
+        if not self._operations:
+            self._interest.disarm()
+        if self._operations:  # looked at again, since one may have come before the disarming
+            self._interest.arm(self._on_ready)
 
 
 # Regular files, which are always "ready" and may block all the same
@@ -166,7 +162,12 @@ def write_file(promise: Promise, descriptor: Descriptor, data: bytes, offset: in
 @functools.cache
 def _file_helpers() -> NativeFace:
     return NativeFace(
-        Scheduler(_FILE_HELPERS, idle_timeout=_FILE_HELPER_IDLE_TIMEOUT, name="fastexec-files")
+        Scheduler(
+            _FILE_HELPERS,
+            idle_timeout=_FILE_HELPER_IDLE_TIMEOUT,
+            name="fastexec-files",
+            is_helper=True,
+        )
     )
 
 

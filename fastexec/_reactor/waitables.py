@@ -1,5 +1,6 @@
 """Hearing, once, that something has happened: the kinds of thing that a watch can wait for."""
 
+import errno
 import os
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -9,11 +10,15 @@ from fastexec._core.engine import (
     CancellationToken,
     CancellationTokenSourceEx,
     Event,
+    Interest,
+    Ticker,
     add_waiter,
     pidfd_open,
     remove_waiter,
 )
-from fastexec._reactor.poller import READABLE, Interest, descriptor_of
+from fastexec._reactor.descriptors import descriptor_of
+
+_EXIT_POLL_INTERVAL = 0.02
 
 Undo = Callable[[], object]
 
@@ -40,7 +45,7 @@ def subscribe(waitable: Waitable, signal: Callable[[], object]) -> Undo:
     if isinstance(waitable, Future):
         return subscribe_to_future(waitable, signal)
     if isinstance(waitable, int) or hasattr(waitable, "fileno"):
-        return Interest(descriptor_of(waitable), READABLE, signal).withdraw
+        return _subscribe_to_descriptor(descriptor_of(waitable), signal)
     if hasattr(waitable, "pid"):
         return _subscribe_to_process(waitable, signal)
     raise TypeError(
@@ -74,6 +79,12 @@ def subscribe_to_future(future: Future[Any], signal: Callable[[], object]) -> Un
     return undo
 
 
+def _subscribe_to_descriptor(descriptor: int, signal: Callable[[], object]) -> Undo:
+    interest = Interest(descriptor, False)
+    interest.arm(signal)
+    return interest.disarm
+
+
 def _subscribe_to_process(process: Any, signal: Callable[[], object]) -> Undo:
     if process.pid is None:
         raise ValueError("the process has not been started")
@@ -84,13 +95,35 @@ def _subscribe_to_process(process: Any, signal: Callable[[], object]) -> Undo:
         descriptor = pidfd_open(process.pid)
     except ProcessLookupError:
         return _signal_now(signal)
-    interest = Interest(descriptor, READABLE, signal)
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.EPERM):  # before Linux 5.3, or in a sandbox
+            raise
+        return _poll_for_exit(process.pid, signal)
+    disarm = _subscribe_to_descriptor(descriptor, signal)
 
     def undo() -> None:
-        interest.withdraw()
+        disarm()
         os.close(descriptor)
 
     return undo
+
+
+def _poll_for_exit(pid: int, signal: Callable[[], object]) -> Undo:
+    def poll() -> None:
+        if _has_exited(pid):
+            ticker.cancel()
+            signal()
+
+    ticker = Ticker()
+    ticker.set(0, _EXIT_POLL_INTERVAL, poll)
+    return ticker.cancel
+
+
+def _has_exited(pid: int) -> bool:
+    try:
+        return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+    except ChildProcessError:  # it has been reaped, or is a fork server's child
+        return not os.path.exists(f"/proc/{pid}")
 
 
 def _signal_now(signal: Callable[[], object]) -> Undo:

@@ -25,7 +25,7 @@ class Work(Trigger, Generic[T]):
 
     def submit(self, *args: Any) -> Task[T]:
         """Queue one call. A full queue delays it, and never refuses it."""
-        task: Task[Any] | None = self._scope.fire(self._callback, args)
+        task: Task[Any] | None = self._scope.fire(self._callback, args, by_hand=True)
         if task is None:
             raise self._refusal()
         return task

@@ -3,23 +3,85 @@
 import contextlib
 import itertools
 import logging
-import math
-import os
-import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from types import TracebackType
+from typing import Any, ClassVar, Self, TypeVar
 
-from fastexec._core.engine import StandardFace, deadline_after
-from fastexec._executor import SchedulerControls
+from fastexec._core.engine import (
+    Face,
+    Overridable,
+    Scheduler,
+    StandardFace,
+    deadline_after,
+    scheduler_of,
+    seconds_left,
+    use_standard_submit,
+)
+from fastexec._core.values import ExecutorStats
+from fastexec._executor import leave_with_block
+from fastexec.futures._standard import is_original, standard_member
 
 T = TypeVar("T")
 
 
-class Adapter(SchedulerControls, StandardFace):
-    _max_workers: int
+class Workers:
+    """Our side of a pool. It stands apart so that a subclass of the pool may use any name.
+
+    The three sets sort the standard pool's private names by what assigning to one calls for.
+    _standard.py explains the ways in which a pool can run.
+    """
+
+    closed_flag: ClassVar[str]
+    settings: ClassVar[frozenset[str]]
+    """Our workers follow these."""
+    state: ClassVar[frozenset[str]]
+    """The standard `submit` uses these."""
+    code: ClassVar[frozenset[str]]
+    """Only the standard workers would use these."""
+
+    replaced_by: str | None = None
+    """What the program has replaced, if the standard workers run instead of ours."""
+
+    def attach(self, pool: "Adapter", scheduler: Scheduler, standard_class: type) -> None:
+        submit = standard_member(pool, "submit")
+        StandardFace.__init__(pool, scheduler, standard_class, is_original(submit) and submit)
+        self.configure(pool)
+        pool._fastexec = self
+
+    def configure(self, pool: Any) -> None:
+        """Follow the pool's settings."""
+        raise NotImplementedError
+
+    def on_assignment(self, pool: Any, name: str) -> None:
+        if name in self.settings:
+            try:
+                self.configure(pool)
+            except (AttributeError, TypeError, ValueError):  # it makes no sense to our workers
+                self.stand_down(pool, name)
+        elif name in self.state:
+            use_standard_submit(pool)
+        elif name in self.code:
+            self.stand_down(pool, name)
+
+    def stand_down(self, pool: Any, replaced: str) -> None:
+        """Leave all later calls to the standard workers."""
+        self.replaced_by = replaced
+        use_standard_submit(pool)
+
+    def shut_down(self, pool: Any, wait: bool, cancel: bool) -> None:
+        raise NotImplementedError
+
+    def interrupt(self, pool: Any) -> None:
+        """Ctrl-C has come in the pool's `with` block."""
+        scheduler_of(pool).shutdown(cancel_queued=True, signal_running=True, wait=False)
+        pool.shutdown(wait=True)
+
+
+class Adapter(StandardFace):
+    _fastexec: Workers
 
     def map(
         self,
@@ -34,6 +96,11 @@ class Adapter(SchedulerControls, StandardFace):
         Every call is submitted at once, unless `buffersize` limits how far they run ahead of the
         results. `timeout` counts from this call. `chunksize` matters only to processes.
         """
+        if not is_original(standard_member(self, "map")):
+            options = {} if buffersize is None else {"buffersize": buffersize}
+            return as_standard(self).map(  # type: ignore[no-any-return]
+                fn, *iterables, timeout=timeout, chunksize=chunksize, **options
+            )
         if buffersize is not None and not isinstance(buffersize, int):
             raise TypeError("buffersize must be an integer or None")
         if buffersize is not None and buffersize < 1:
@@ -50,16 +117,64 @@ class Adapter(SchedulerControls, StandardFace):
 
         `cancel_futures` cancels those that have not started.
         """
-        self._scheduler.shutdown(cancel_queued=cancel_futures, signal_running=False, wait=wait)
+        workers = self._fastexec
+        vars(self)[workers.closed_flag] = True
+        workers.shut_down(self, wait and not workers.replaced_by, cancel_futures)
+        if workers.replaced_by or not is_original(standard_member(self, "shutdown")):
+            waits = wait and not scheduler_of(self).is_busy_here()
+            as_standard(self).shutdown(waits, cancel_futures=cancel_futures)
+            if wait:
+                scheduler_of(self).shutdown(cancel_queued=False, signal_running=False, wait=True)
 
-    def _leave(self, failed: bool) -> None:
-        self.shutdown(wait=True)
+    def get_stats(self) -> ExecutorStats:
+        """The counters, all taken at one instant."""
+        return _own_scheduler(self).stats()
 
-    # Private in the standard classes, and read by other people's code all the same.
+    def wait_for_idle(self, timeout: float | None = None) -> bool:
+        """Block until nothing is queued or running (True), or time is up.
 
-    @property
-    def _broken(self) -> str | bool:
-        return self._scheduler.failure is not None and str(self._scheduler.failure)
+        Raises RuntimeError from the pool's own call, where it could never end.
+        """
+        return _own_scheduler(self).wait_for_idle(timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        exc_type: type[BaseException] | None,
+        exc_value: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        leave_with_block(
+            exc_value, lambda: self.shutdown(wait=True), lambda: self._fastexec.interrupt(self)
+        )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, value)
+        if (workers := vars(self).get("_fastexec")) is not None:
+            workers.on_assignment(self, name)
+
+    _broken: Any = Overridable(property(lambda self: _failure_of(self)))
+
+
+def as_standard(pool: Adapter) -> Any:
+    """The pool, with the standard class's methods in place of ours."""
+    return super(Face, pool)
+
+
+def _failure_of(pool: Adapter) -> str | bool:
+    failure = scheduler_of(pool).failure
+    return failure is not None and str(failure)
+
+
+def _own_scheduler(pool: Adapter) -> Scheduler:
+    if replaced := pool._fastexec.replaced_by:
+        raise RuntimeError(
+            f"this pool runs on the standard library's workers, which keep no counts, "
+            f"because the program replaces its {replaced}"
+        )
+    return scheduler_of(pool)
 
 
 def _submit_each(
@@ -83,26 +198,11 @@ def _results_in_order(
             if more is not None:
                 futures.extend(itertools.islice(more, 1))
             # Waited for in place, so that a timeout cancels it too. No variable keeps its result.
-            futures[0].result(None if deadline is None else deadline - time.monotonic())
+            futures[0].result(None if deadline is None else seconds_left(deadline))
             yield futures.popleft().result()
     finally:
         while futures:
             futures.pop().cancel()
-
-
-def checked_max_workers(max_workers: int | None, default: int) -> int:
-    if max_workers is None:
-        return default
-    if max_workers <= 0:
-        raise ValueError("max_workers must be greater than 0")
-    return math.ceil(max_workers)  # the standard thread pool takes os.cpu_count() / 2
-
-
-def standard_cpu_count() -> int:
-    """os.process_cpu_count(), which Python has from 3.13."""
-    if hasattr(os, "process_cpu_count"):
-        return os.process_cpu_count() or 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextlib.contextmanager

@@ -1,9 +1,7 @@
 """Starting workers the way multiprocessing does: by fork, spawn or forkserver."""
 
 import contextlib
-import copyreg
 import functools
-import io
 import multiprocessing
 import os
 import pickle
@@ -15,11 +13,11 @@ from multiprocessing.process import BaseProcess
 from multiprocessing.reduction import DupFd, ForkingPickler
 from typing import Any
 
-from fastexec._process.child import Child, ChildEnds, run_initializer
-from fastexec._process.pickling import Codec, Parts
+from fastexec._process.child import ChildEnds, renew_stream_locks, run_initializer
+from fastexec._process.exits import UNKNOWN_EXIT_CODE, ChildProcess
+from fastexec._process.pickling import Codec
 from fastexec.futures._adapter import logging_initializer_failure
-
-_UNKNOWN_EXIT_CODE = 255  # multiprocessing's own, for a child whose code was lost
+from fastexec.futures._child import InterruptibleChild
 
 _launched: weakref.WeakSet[BaseProcess] = weakref.WeakSet()
 _launching_threads: set[int] = set()
@@ -43,14 +41,8 @@ class MultiprocessingCodec(Codec):
 
     @property
     def extra_reducers(self) -> dict[type, Callable[[Any], Any]]:
-        return ForkingPickler._extra_reducers  # type: ignore[attr-defined, no-any-return]
-
-    def pickler_by_reference(self, parts: Parts) -> pickle.Pickler:
-        if self.shares_main:
-            return ForkingPickler(parts, pickle.HIGHEST_PROTOCOL)
-        pickler = super().pickler_by_reference(parts)
-        pickler.dispatch_table = copyreg.dispatch_table | self.extra_reducers
-        return pickler
+        registered: dict[type, Callable[[Any], Any]] = vars(ForkingPickler)["_extra_reducers"]
+        return super().extra_reducers | registered
 
 
 class ContextProcess:
@@ -68,18 +60,24 @@ class ContextProcess:
     def wait(self) -> int:
         self.wrapped.join()
         exitcode = self.wrapped._popen.returncode  # type: ignore[attr-defined]
-        return _UNKNOWN_EXIT_CODE if exitcode is None else int(exitcode)
+        return UNKNOWN_EXIT_CODE if exitcode is None else int(exitcode)
 
 
 def _poll_one_at_a_time(popen: Any) -> None:
     """Starting any process polls all the others, and two polls at once can lose the exit code."""
-    lock, original, this = threading.RLock(), type(popen).poll, weakref.proxy(popen)
+    lock, original = threading.RLock(), type(popen).poll
+    this: Any = weakref.proxy(popen)
+    child = ChildProcess(popen.pid)
 
     def poll(flag: int = os.WNOHANG) -> Any:
         if not lock.acquire(blocking=flag != os.WNOHANG):
             return this.returncode
         try:
-            return original(this, flag)
+            # multiprocessing takes a child that other code has reaped for one that still runs.
+            is_our_child = this.method != "forkserver"
+            if original(this, flag) is None and is_our_child and child.poll() is not None:
+                this.returncode = child.wait()
+            return this.returncode
         finally:
             lock.release()
 
@@ -87,6 +85,8 @@ def _poll_one_at_a_time(popen: Any) -> None:
 
 
 class ContextLauncher:
+    makes_process_groups = False  # so the terminal's Ctrl-C, Ctrl-Z and input reach the workers
+
     def __init__(
         self, context: Any, initializer: functools.partial[object] | None, worker_count: int
     ) -> None:
@@ -164,8 +164,8 @@ class _Job:
         return _unpickle_job, ([DupFd(end) for end in self._ends], self._codec, initializer)
 
     def __call__(self) -> None:
-        _renew_stream_locks()
-        Child(self._ends, self._codec).serve(self._initialize)
+        renew_stream_locks()
+        InterruptibleChild(self._ends, self._codec).serve(self._initialize)
 
     def _initialize(self) -> None:
         with logging_initializer_failure():
@@ -174,11 +174,3 @@ class _Job:
 
 def _unpickle_job(ends: list[Any], codec: Codec, initializer: bytes) -> _Job:
     return _Job(ChildEnds(*(end.detach() for end in ends)), codec, pickle.loads(initializer))
-
-
-def _renew_stream_locks() -> None:
-    """A replacement is forked by a worker thread, perhaps while another thread is printing."""
-    for stream in (sys.__stdout__, sys.__stderr__):
-        buffer = getattr(stream, "buffer", None)
-        if type(buffer) is io.BufferedWriter and not buffer.closed:
-            io.BufferedWriter.__init__(buffer, buffer.raw)

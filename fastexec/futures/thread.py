@@ -1,19 +1,18 @@
 """ThreadPoolExecutor."""
 
-import itertools
-import threading
+import functools
+import math
+import queue
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from fastexec._core.engine import Face, Scheduler
-from fastexec._executor import bind_initializer, thread_runners
+from fastexec._core.engine import Runner, Scheduler, scheduler_of
+from fastexec._executor import thread_runner
 from fastexec._exit import importable_at_exit
-from fastexec.futures._adapter import (
-    Adapter,
-    checked_max_workers,
-    logging_initializer_failure,
-    standard_cpu_count,
-)
+from fastexec.futures._adapter import Adapter, Workers, as_standard, logging_initializer_failure
+from fastexec.futures._standard import find_replaced_code
+from fastexec.futures._work_queue import SchedulerQueue, run_next_item_of
 
 with importable_at_exit():
     from concurrent.futures import thread as standard
@@ -21,11 +20,10 @@ with importable_at_exit():
 
 __all__ = ["BrokenThreadPool", "ThreadPoolExecutor"]
 
-_pool_numbers = itertools.count()
+_StandardPool = standard.ThreadPoolExecutor  # a program may go on to put ours in its place
 
 
-# asyncio's set_default_executor() insists on the standard class. None of its code runs.
-class ThreadPoolExecutor(Adapter, standard.ThreadPoolExecutor):  # type: ignore[misc]
+class ThreadPoolExecutor(Adapter, standard.ThreadPoolExecutor):
     """concurrent.futures.ThreadPoolExecutor, with get_stats() and wait_for_idle() added."""
 
     def __init__(
@@ -34,23 +32,82 @@ class ThreadPoolExecutor(Adapter, standard.ThreadPoolExecutor):  # type: ignore[
         thread_name_prefix: str = "",
         initializer: Callable[..., object] | None = None,
         initargs: Iterable[Any] = (),
+        **context_options: Any,
     ) -> None:
-        self._max_workers = checked_max_workers(max_workers, min(32, standard_cpu_count() + 4))
-        self._thread_name_prefix = thread_name_prefix or f"ThreadPoolExecutor-{next(_pool_numbers)}"
-        initialize = bind_initializer(initializer, initargs)
-        scheduler = Scheduler(
-            self._max_workers,
-            idle_timeout=None,  # programs keep connections and the like in thread-local storage
-            name=str(self._thread_name_prefix),
-            make_runner=thread_runners(initialize and logging_initializer_failure()(initialize)),
-            covers_waits=False,
+        vars(self).pop("_fastexec", None)
+        as_standard(self).__init__(
+            max_workers, thread_name_prefix, initializer, initargs, **context_options
         )
-        Face.__init__(self, scheduler)
+        workers = _ThreadWorkers()
+        # They never retire, since programs keep connections and the like in thread-local storage.
+        scheduler = Scheduler(
+            1, idle_timeout=None, make_runner=workers.make_runner, covers_waits=False
+        )
+        del self._broken  # in favour of the property
+        vars(self)["_work_queue"] = SchedulerQueue(scheduler)
+        workers.attach(self, scheduler, _StandardPool)
+        if replaced := find_replaced_code(self, standard, workers.code):
+            workers.stand_down(self, replaced)
 
-    @property
-    def _threads(self) -> set[threading.Thread]:  # type: ignore[override]
-        return set(self._scheduler.roster.unjoined)
+    def _adjust_thread_count(self) -> None:
+        if self._fastexec.replaced_by:
+            super()._adjust_thread_count()
+        elif not isinstance(self._work_queue, SchedulerQueue):
+            run_next_item_of(self._work_queue, scheduler_of(self))
 
-    @property
-    def _shutdown(self) -> bool:  # type: ignore[override]
-        return self._scheduler.closed
+
+class _ThreadWorkers(Workers):
+    closed_flag = "_shutdown"
+    settings = frozenset(
+        {"_max_workers", "_thread_name_prefix", "_threads", "_initializer", "_initargs"}
+    )
+    state = frozenset({"_work_queue", "_idle_semaphore", "_broken", "_shutdown", "_shutdown_lock"})
+    code = frozenset(
+        {"_adjust_thread_count", "_initializer_failed", "_worker", "_WorkItem"}
+        | {"prepare_context", "WorkerContext", "_create_worker_context", "_resolve_work_item_task"}
+    )
+
+    def make_runner(self) -> Runner:
+        return thread_runner(self._initialize)
+
+    def configure(self, pool: Any) -> None:
+        scheduler = scheduler_of(pool)
+        initialize = _initializer_of(pool)
+        self._initialize = initialize and logging_initializer_failure()(initialize)
+        if not isinstance(pool._threads, set):
+            raise TypeError("_threads must be a set")
+        scheduler.roster.name = str(pool._thread_name_prefix)
+        scheduler.roster.started = pool._threads
+        scheduler.resize(math.ceil(pool._max_workers))  # programs pass os.cpu_count() / 2
+
+    def on_assignment(self, pool: Any, name: str) -> None:
+        super().on_assignment(pool, name)
+        if name == "_shutdown" and pool._shutdown and _has_own_queue(pool):
+            scheduler_of(pool).close(False)  # the program's `shutdown` cannot reach us through it
+
+    def stand_down(self, pool: Any, replaced: str) -> None:
+        super().stand_down(pool, replaced)
+        if not _has_own_queue(pool):
+            vars(pool)["_work_queue"] = queue.SimpleQueue()
+
+    def shut_down(self, pool: Any, wait: bool, cancel: bool) -> None:
+        if _has_own_queue(pool):
+            with pool._shutdown_lock:  # a submit holds it while it waits for room
+                pass
+        scheduler = scheduler_of(pool)
+        # Emptying `_threads` is the usual way to keep the standard pool from waiting.
+        is_waited_for = bool(pool._threads) or scheduler.stats().thread_count == 0
+        scheduler.shutdown(cancel, signal_running=False, wait=wait and is_waited_for)
+
+
+def _has_own_queue(pool: Any) -> bool:
+    return not isinstance(pool._work_queue, SchedulerQueue)
+
+
+def _initializer_of(pool: Any) -> Callable[[], object] | None:
+    if sys.version_info >= (3, 14):
+        context = pool._create_worker_context()
+        return None if getattr(context, "initializer", None) is None else context.initialize
+    if pool._initializer is None:
+        return None
+    return functools.partial(pool._initializer, *pool._initargs)

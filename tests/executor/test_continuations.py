@@ -6,6 +6,7 @@ import pytest
 
 import fastexec
 from fastexec import CancelReason, ExecutorShutdown, OperationCancelled, Priority, TaskState
+from fastexec._core.engine import scheduler_of
 from support.bodies import echo, fail, pid
 from support.gates import PATIENCE, eventually, in_thread
 from support.processes import run_script
@@ -106,7 +107,7 @@ def test_shutdown_waits_for_or_cancels_one_that_follows_anothers_task(
     executor = threads(1)
     following = threads(1).submit(gate).then(echo, executor=executor)
     closing = in_thread(executor.shutdown, cancel_pending)
-    eventually(lambda: following.done() or executor._scheduler.closed)
+    eventually(lambda: following.done() or scheduler_of(executor).closed)
     if cancel_pending:
         closing()
     gate.open()

@@ -158,16 +158,61 @@ class TestExit:
         """)
         assert output.split() == ["MainThread", "accepted"]
 
-    def test_tasks_may_go_on_submitting_to_other_executors(self):
+    def test_a_task_may_pass_work_on_to_another_executor_but_never_back(self):
         output = run_script("""
-            import threading, fastexec
-            executors = [fastexec.Executor(1) for _ in range(3)]
-            def hop(token, left):
-                threading.main_thread().join()
-                executors[left % 3].submit(hop, args=(left - 1,)) if left else print("arrived")
-            hop = executors[0].submit(hop, args=(50,)) and hop
+            import fastexec
+            from fastexec._core.engine import is_exiting
+            from support.gates import eventually
+            executors = [fastexec.Executor(1, name=name) for name in "abc"]
+            def hop(token, number):
+                eventually(is_exiting)
+                try:
+                    executors[number % 3].submit(hop, args=(number + 1,))
+                except fastexec.ExecutorShutdown as refusal:
+                    print(number, refusal)
+            executors[0].submit(hop, args=(1,))
         """)
-        assert output == "arrived"
+        assert output == "3 a takes no new work, since the program is exiting"
+
+    @pytest.mark.parametrize(
+        "keep_busy",
+        [
+            "work.submit()",
+            "group.submit(nap)",
+            "task = task.then(nap)",
+            "stream.write(b'!'); os.read(reader, 1)",
+        ],
+    )
+    def test_a_daemon_thread_cannot_hold_it_up_in_any_way(self, keep_busy):
+        output = run_script(f"""
+            import contextlib, os, threading, time, fastexec
+            nap = lambda token, *args: time.sleep(0.002)
+            executor, (reader, writer), is_busy = fastexec.Executor(1), os.pipe(), threading.Event()
+            work, group, stream = executor.work(nap), executor.group(), executor.io(writer, nap)
+            def feed(task):
+                with contextlib.suppress(RuntimeError):
+                    while True:
+                        {keep_busy}
+                        is_busy.set()
+                        time.sleep(0.001)
+            threading.Thread(target=feed, args=[executor.submit(nap)], daemon=True).start()
+            print(is_busy.wait())
+        """)
+        assert output == "True"
+
+    def test_accepted_work_may_still_fork_continue_and_read_files(self):
+        output = run_script("""
+            import sys, fastexec
+            from fastexec._core.engine import is_exiting
+            from support.gates import eventually
+            executor = fastexec.Executor(1)
+            def body(token):
+                eventually(is_exiting)
+                with open(sys.executable, "rb") as file, executor.io(file) as io:
+                    return io.read(3, offset=1).result(), fastexec.fork(lambda token: 1).join()
+            executor.submit(body).then(lambda token, result: print(*result))
+        """)
+        assert output == "b'ELF' 1"
 
     def test_it_may_be_imported_after_main_has_returned(self):
         output = run_script("""

@@ -218,6 +218,12 @@ class TestUsableCpus:
                 {"cpu,cpuacct/cpu.cfs_quota_us": "200", "cpu,cpuacct/cpu.cfs_period_us": "100"},
                 2,
             ),
+            (
+                "3:cpuacct,cpu:/",
+                {"cpu,cpuacct/cpu.cfs_quota_us": "300", "cpu,cpuacct/cpu.cfs_period_us": "100"},
+                3,
+            ),
+            ("3:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "4", "cpu/cpu.cfs_period_us": "1"}, 4),
             ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, 64),
         ],
     )

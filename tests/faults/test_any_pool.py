@@ -1,12 +1,14 @@
 """Known ways in which pools hang or lose work, ruled out on every face and kind of worker."""
 
 import concurrent.futures
+import gc
 import threading
+import weakref
 
 import pytest
 
 from support import bodies
-from support.faces import ALL_FACES
+from support.faces import ALL_FACES, Pool
 from support.gates import PATIENCE, eventually, in_thread
 from support.processes import run_script
 
@@ -203,3 +205,49 @@ def test_a_thread_may_submit_after_main_has_returned(face):
         """,
     )
     assert output == "ValueError"
+
+
+@pytest.mark.parametrize(
+    "keep_busy", ["threading.Thread(target=feed, daemon=True).start()", "resubmit(None)"]
+)
+def test_the_program_exits_though_something_keeps_submitting(face, keep_busy):
+    output = run_with_pool(
+        face,
+        1,
+        f"""
+        import atexit, time
+        pool, tasks = make_pool(), []
+        def feed():
+            while task := pool.try_submit(time.sleep, 0.002):
+                tasks.append(task)
+                time.sleep(0.001)
+        def resubmit(_):
+            if task := pool.try_submit(time.sleep, 0.002):
+                tasks.append(task)
+                task.add_done_callback(resubmit)
+        pool.submit(int).result()
+        {keep_busy}
+        while len(tasks) < 5:
+            time.sleep(0.001)
+        atexit.register(lambda: print({{task.state.name for task in tasks}}))
+        """,
+    )
+    assert output == "{'SUCCEEDED'}"
+
+
+def test_an_object_that_holds_its_pool_and_a_finished_task_is_collected(face):
+    class Service:
+        def __init__(self):
+            self.pool = Pool(face, 1, initializer=self.prepare)
+            self.last = self.pool.submit(abs, -1)
+            self.pool.shutdown()
+
+        def prepare(self):
+            pass
+
+        def __getstate__(self):
+            return {}
+
+    service = weakref.ref(Service())
+    gc.collect()
+    assert service() is None

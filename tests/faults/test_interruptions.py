@@ -3,6 +3,7 @@
 A handler can run wherever Python code does, so these tests put its action into that code.
 """
 
+import concurrent.futures
 import gc
 import os
 import sys
@@ -11,10 +12,10 @@ import threading
 import pytest
 
 from fastexec import CancellationTokenSource, wait
-from fastexec._core.engine import NativeFace, Runner, Scheduler, add_waiter
+from fastexec._core.engine import NativeFace, Runner, Scheduler, add_waiter, scheduler_of
 from fastexec._reactor.transfers import StreamQueue
 from support.bodies import echo, fail, until_cancelled
-from support.gates import PATIENCE, Calls
+from support.gates import PATIENCE, Calls, eventually, in_thread
 from support.processes import run_script
 
 
@@ -69,6 +70,53 @@ def test_ctrl_c_while_one_waiter_is_told_does_not_strand_the_next(threads, gate)
     assert told == [True]
 
 
+@pytest.mark.parametrize(
+    "waits",
+    [concurrent.futures.wait, lambda tasks: next(concurrent.futures.as_completed(tasks)), wait],
+)
+def test_cancel_runs_none_of_a_waiters_python_where_ctrl_c_could_stop_it(threads, gate, waits):
+    executor = threads(1)
+    executor.submit(gate)
+    gate.await_arrival()
+    task = executor.submit(echo, timeout=PATIENCE)
+    waiting = in_thread(waits, [task])
+    eventually(lambda: task._waiters)
+
+    def at_every_call(frame, event, argument):
+        if frame.f_code.co_name.startswith("add_"):
+            ctrl_c()
+
+    sys.settrace(at_every_call)
+    try:
+        assert task.cancel()
+    finally:
+        sys.settrace(None)
+    assert waiting()
+
+
+def test_a_handler_may_use_any_stream_at_any_line_of_a_read_and_its_cancellation(threads):
+    executor, done = threads(1), []
+    (reader, writer), (other_reader, other_writer) = os.pipe(), os.pipe()
+
+    def at_every_line(frame, event, argument):
+        for each in (stream, other):
+            each.read(1).cancel()
+        reading = other.read(1)
+        os.write(other_writer, b"!")
+        done.append(reading.result(PATIENCE))
+        return at_every_line
+
+    with executor.io(reader) as stream, executor.io(other_reader) as other:
+        sys.settrace(at_every_line)
+        try:
+            stream.read(1).cancel()
+        finally:
+            sys.settrace(None)
+    for end in (reader, writer, other_reader, other_writer):
+        os.close(end)
+    assert set(done) == {b"!"}
+
+
 def test_no_handler_can_run_while_wait_holds_what_the_worker_needs(threads, gate):
     task = threads(1).submit(gate)
     condition, held = task._condition, set()
@@ -90,7 +138,7 @@ def test_a_finalizer_may_shut_down_at_any_allocation_of_a_cancelling_shutdown(th
     tasks = [executor.submit(until_cancelled, replies.append) for _ in range(50)]
 
     def finalizer(phase, info):
-        if executor._scheduler.closed:
+        if scheduler_of(executor).closed:
             executor.shutdown()
 
     thresholds = gc.get_threshold()

@@ -10,7 +10,7 @@ import pytest
 from fastexec import OperationCancelled, WorkerCrashed
 from support import saboteurs
 from support.faces import PROCESS_FACES
-from support.gates import PATIENCE, eventually
+from support.gates import PATIENCE, eventually, in_thread
 from support.processes import is_alive, started_script
 from support.saboteurs import IN_CHILD, IN_PARENT, STAGES
 
@@ -27,7 +27,8 @@ class TestStageByKind:
         pool = make_pool(1)
         worker = pool.submit(os.getpid).result()
         for stage, sabotage in STAGES.items():
-            raised = pool.submit(*sabotage(kind, None)).exception(PATIENCE)
+            # Off the main thread, where SystemExit in a submit may be a signal handler's.
+            raised = in_thread(pool.submit, *sabotage(kind, None))().exception(PATIENCE)
             assert (type(raised), raised.args) == (error, ("sabotage",)), stage
             assert stage in IN_PARENT or "in go_wrong" in str(raised.__cause__)
             assert pool.submit(os.getpid).result() == worker
@@ -56,13 +57,13 @@ class TestStageByKind:
         assert pool.submit(abs, -1).result() == 1
 
     @pytest.mark.parametrize("stage", IN_PARENT)
-    def test_a_hang_in_the_parent_holds_one_worker(self, make_pool, process_gate, stage):
+    def test_a_hang_in_the_parent_holds_one_thread(self, make_pool, process_gate, stage):
         pool = make_pool(2)
-        task = pool.submit(*STAGES[stage]("stall", process_gate))
+        submitted = in_thread(pool.submit, *STAGES[stage]("stall", process_gate))
         assert process_gate.await_arrival() == os.getpid()
         assert pool.submit(abs, -1).result(PATIENCE) == 1
         process_gate.open()
-        assert isinstance(task.exception(), LookupError)
+        assert isinstance(submitted().exception(), LookupError)
 
 
 @pytest.mark.parametrize(
@@ -173,7 +174,9 @@ def test_one_ctrl_c_ends_a_with_block_quietly(face, wait):
                 tasks = [pool.submit(body) for _ in range(30)]
                 {wait}
         except KeyboardInterrupt:
-            print(sum(task.cancelled() for task in tasks))
+            print(sum(
+                task.cancelled() or type(task.exception(0)) is KeyboardInterrupt for task in tasks
+            ))
     """
     with started_script(script) as parent:
         assert [parent.stdout.readline() for _ in range(3)] == ["started\n"] * 3

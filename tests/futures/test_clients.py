@@ -4,13 +4,18 @@ import asyncio
 import concurrent.futures
 import io
 import threading
+import time
 
 import dask
 import dask.bag
+import freezegun
 import pytest
 import tqdm.contrib.concurrent
 
+import fastexec
 from fastexec import futures
+from support.gates import PATIENCE
+from support.processes import run_script
 
 
 def test_asyncio_run_in_executor(pools):
@@ -95,3 +100,56 @@ def test_waiting_on_ours_and_standard_futures_together(pools, module):
         assert sorted(future.result() for future in module.as_completed(mixed)) == [*range(200)]
         mixed = [both[number % 2].submit(abs, number) for number in range(200)]
         assert module.wait(mixed) == (set(mixed), set())
+
+
+@pytest.mark.parametrize("face", ["standard threads", "native threads"])
+@pytest.mark.parametrize("pool_comes_first", [False, True])
+def test_sentry_blames_each_event_on_its_submitter(face, pool_comes_first):
+    output = run_script(f"""
+        import sentry_sdk, sentry_sdk.transport
+        class Printer(sentry_sdk.transport.Transport):
+            def capture_envelope(self, envelope):
+                if event := envelope.get_event():
+                    print(event["user"]["id"])
+        def make_pool():
+            from support.faces import Pool
+            pool = Pool({face!r}, 1)
+            pool.submit(int).result()
+            return pool
+        pool = {pool_comes_first} and make_pool()
+        sentry_sdk.init("http://k@localhost/1", transport=Printer, auto_enabling_integrations=False)
+        pool = pool or make_pool()
+        for user in ("first", "second"):
+            with sentry_sdk.isolation_scope() as scope:
+                scope.set_user({{"id": user}})
+                pool.submit(sentry_sdk.capture_message, "event").result()
+    """)
+    assert output.split() == ["first", "second"]
+
+
+@pytest.mark.parametrize("face", ["standard threads", "native threads"])
+def test_opentelemetry_keeps_each_submitters_span(face):
+    output = run_script(f"""
+        from opentelemetry import trace
+        from opentelemetry.instrumentation.threading import ThreadingInstrumentor
+        from opentelemetry.sdk.trace import TracerProvider
+        from support.faces import Pool
+        tracer, pool = TracerProvider().get_tracer("test"), Pool({face!r}, 1)
+        ThreadingInstrumentor().instrument()
+        for name in ("first", "second"):
+            with tracer.start_as_current_span(name):
+                print(pool.submit(trace.get_current_span).result().name)
+    """)
+    assert output.split() == ["first", "second"]
+
+
+def test_timeouts_under_freezegun(pools):
+    with freezegun.freeze_time("2024-01-01", ignore=["_pytest"]):
+        assert list(pools(1).map(time.sleep, [0.02, 0.02], timeout=PATIENCE)) == [None, None]
+
+
+def test_a_stuck_process_is_killed_under_freezegun(processes):
+    with freezegun.freeze_time("2024-01-01", ignore=["_pytest"]):
+        task = processes(1, kill_grace=0.05).submit(lambda token: time.sleep(600), timeout=0.01)
+        with pytest.raises(fastexec.OperationCancelled, match="TIMEOUT"):
+            task.result(PATIENCE)

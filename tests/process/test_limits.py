@@ -1,13 +1,16 @@
 """Memory limits, killing on demand, and large buffers."""
 
+import io
 import tracemalloc
 
 import numpy
 import pytest
 
 from fastexec import CancelReason, OperationCancelled, WorkerCrashed
+from fastexec._process import memory
 from support.bodies import echo, pid
 from support.gates import PATIENCE
+from support.processes import run_script
 
 MB = 1_000_000
 
@@ -34,6 +37,28 @@ def test_the_memory_limit_ignores_address_space_and_the_parents_size(processes):
 
     ballast = b"x" * (150 * MB)
     assert processes(1, memory_limit=100 * MB).submit(reserve).result() > len(ballast)
+
+
+def test_a_forked_worker_is_charged_only_for_what_it_adds():
+    output = run_script("""
+        import fastexec
+        ballast = b"x" * 200_000_000
+        with fastexec.ProcessExecutor(1, fork_first=True, memory_limit=100_000_000) as executor:
+            for size in (50_000_000, 150_000_000):
+                print(executor.submit(lambda token, n: len(b"x" * n), args=[size]).exception())
+    """)
+    assert output.startswith("None\n")
+    assert "passed its memory limit" in output
+
+
+def test_the_memory_limit_holds_where_the_kernel_keeps_no_peak(processes, monkeypatch):
+    def open_without_peak(path, mode):
+        with open(path, mode) as status:
+            return io.BytesIO(b"".join(line for line in status if b"VmHWM" not in line))
+
+    monkeypatch.setattr(memory, "open", open_without_peak, raising=False)
+    hog = lambda token: (b"x" * (150 * MB), token.wait_for_cancellation(PATIENCE))  # noqa: E731
+    assert "memory limit" in processes(1, memory_limit=100 * MB).submit(hog).exception().cause
 
 
 def test_kill_ends_a_queued_or_running_task_and_spares_a_finished_one(processes, process_gate):
@@ -75,7 +100,7 @@ def test_messages_of_every_awkward_size_arrive_whole(processes):
     ],
     ids=["bytes", "bytearray", "array", "Fortran array"],
 )
-def test_a_large_buffer_is_copied_once_in_each_direction(processes, make):
+def test_a_large_buffer_is_held_once_at_each_end(processes, make):
     executor = processes(1)
     executor.submit(lambda token: numpy and tracemalloc.start()).result()
     sent = make(numpy.random.default_rng(1).bytes(20 * MB))

@@ -144,3 +144,26 @@ def test_a_function_that_is_sent_again_follows_every_change():
             show()
     """)
     assert output.splitlines() == ["10 10", "20 20", "10 10", "15 15", "-10 -10"]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="lazy imports are new in Python 3.15")
+def test_a_scripts_function_may_use_lazy_imports():
+    output = run_script("""
+        lazy import json, no_such_module
+        lazy import xml.dom.minidom, xml.sax.saxutils
+        lazy from fractions import Fraction
+        import fastexec
+        def helper():
+            return json.dumps([1])
+        def body(token, uses_missing):
+            if uses_missing:
+                no_such_module.call()
+            return helper(), Fraction(1, 2), xml.dom.minidom.__name__, xml.sax.saxutils.escape("<")
+        with fastexec.ProcessExecutor(1) as executor:
+            print(*executor.submit(body, args=[False]).result())
+            print(executor.submit(body, args=[True]).exception())
+    """)
+    assert output.splitlines() == [
+        "[1] 1/2 xml.dom.minidom &lt;",
+        "No module named 'no_such_module'",
+    ]

@@ -1,4 +1,5 @@
 import concurrent.futures
+import errno
 import multiprocessing
 import os
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 
 import fastexec
 from fastexec import CancellationTokenSource, Dispatch, Event
+from fastexec._reactor import waitables
 from support.bodies import echo
 from support.gates import in_thread
 from support.processes import open_descriptors
@@ -97,6 +99,20 @@ def test_a_process_that_has_been_reaped_is_ready(executor, calls):
     process.wait()
     executor.watch(process, calls)
     assert calls.next() == (True,)
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.EPERM])
+def test_a_process_can_be_watched_without_pidfds(executor, calls, monkeypatch, number):
+    def refuse(pid):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(waitables, "pidfd_open", refuse)
+    with subprocess.Popen(["sh", "-c", "read line; exit 3"], stdin=subprocess.PIPE) as process:
+        executor.watch(process, calls)
+        assert calls.none_within()
+        process.stdin.close()
+        assert calls.next() == (True,)
+    assert process.returncode == 3
 
 
 def test_a_hang_up_and_a_regular_file_are_ready(executor, calls, stream):

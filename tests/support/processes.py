@@ -15,14 +15,13 @@ _ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
 @contextlib.contextmanager
 def started(*arguments, **options):
     """Python, running with these arguments in a session of its own. It is killed on leaving."""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
     with subprocess.Popen(
         [sys.executable, *map(os.fspath, arguments)],
         env=_ENVIRONMENT,
         text=True,
         errors="surrogateescape",
-        start_new_session=True,
-        **(pipes | options),
+        **(defaults | options),
     ) as process:
         try:
             yield process
@@ -30,8 +29,8 @@ def started(*arguments, **options):
             process.kill()
 
 
-def started_script(source):
-    return started("-c", textwrap.dedent(source))
+def started_script(source, **options):
+    return started("-c", textwrap.dedent(source), **options)
 
 
 def run_script(source):
@@ -42,12 +41,17 @@ def run_script(source):
     return output.strip()
 
 
-def is_alive(pid):
+def process_state(pid):
+    """The kernel's letter for it, such as T for stopped, or X once it is gone."""
     try:
         status = Path(f"/proc/{pid}/stat").read_text()
     except (FileNotFoundError, ProcessLookupError):
-        return False
-    return status.rpartition(")")[2].split()[0] not in "ZX"
+        return "X"
+    return status.rpartition(")")[2].split()[0]
+
+
+def is_alive(pid):
+    return process_state(pid) not in "ZX"
 
 
 def children_of(pid):

@@ -1,0 +1,99 @@
+# A process task's call, pickled at submit so that later changes to its arguments do not reach it.
+
+cdef int64_t PAYLOAD_BUDGET = 128 << 20  # bytes in each executor; docs/processes.md states it
+
+
+cdef struct PayloadCounts:  # atomic
+    int64_t size
+    int64_t unpickled
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Payload:
+    cdef Scheduler scheduler
+    cdef tuple call  # (function, args, kwargs). No kwargs at all marks a native body.
+    # Set once, under the pool's lock
+    cdef object pickled  # a list of buffers, or what pickling raised
+    cdef int64_t size
+
+    def __dealloc__(self):
+        if self.pickled is None:
+            add(&self.scheduler.payloads.unpickled, -1)
+        add(&self.scheduler.payloads.size, -self.size)
+
+    cdef int pickle(self) except -1:
+        """Two threads may do this at once. The first to finish wins."""
+        cdef int64_t size = 0
+        if self.pickled is not None:
+            return 0
+        try:
+            pickled = self.scheduler.pickle_call(*self.call)
+            for part in pickled:
+                size += len(part)
+        except BaseException as error:
+            if is_meant_for_the_program(error):
+                raise
+            pickled = error
+        lock(self.scheduler.pool.mutex)
+        if self.pickled is None:
+            fence()  # it is read without the lock
+            self.pickled, self.size = pickled, size
+            add(&self.scheduler.payloads.unpickled, -1)
+            add(&self.scheduler.payloads.size, size)
+        unlock(self.scheduler.pool.mutex)
+        return 0
+
+
+cdef int attach_payload(TaskCore task, kwargs, bint may_pickle) except -1:
+    """Pickle a new task's call now, unless the budget is spent and it is far from its turn."""
+    cdef Scheduler scheduler = task.scheduler
+    cdef Payload payload = Payload.__new__(Payload)
+    payload.scheduler = scheduler
+    increment(&scheduler.payloads.unpickled)
+    payload.call = (task.function, unpack_arguments(task.arguments), kwargs)
+    task.setting = payload
+    task.arguments = NO_ARGS  # a continuation's come to hold the result that it continues
+    if not may_pickle:
+        return 0
+    if load(&scheduler.payloads.size) >= PAYLOAD_BUDGET:
+        lock(scheduler.pool.mutex)
+        may_pickle = scheduler.pool.lanes.length - free_seats_locked(&scheduler.pool) < (
+            look_ahead_locked(&scheduler.pool)
+        )
+        unlock(scheduler.pool.mutex)
+    return may_pickle and payload.pickle()
+
+
+cdef inline int64_t look_ahead_locked(Pool* pool) noexcept nogil:
+    """How many waiting calls the standard pool has pickled. We are never later than it."""
+    return pool.worker_count + 1
+
+
+cdef int pickle_next_payloads(Scheduler scheduler) except -1:
+    cdef TaskCore task
+    lock(scheduler.pool.mutex)
+    cdef int64_t count = free_seats_locked(&scheduler.pool) + look_ahead_locked(&scheduler.pool)
+    unlock(scheduler.pool.mutex)
+    for task in scheduler.tasks(False, count):
+        lock(scheduler.pool.mutex)
+        payload = task.setting if task.job.state == QUEUED else None
+        unlock(scheduler.pool.mutex)
+        if payload is not None:
+            (<Payload>payload).pickle()
+    return 0
+
+
+def take_request(TaskCore task):
+    """For a runner: a started task's pickled call, and the arguments to put before its own.
+
+    The runner empties the list once it has been sent. Raises what pickling raised.
+    """
+    cdef Payload payload = task.setting
+    payload.pickle()
+    if load(&task.scheduler.payloads.unpickled) > 0:
+        pickle_next_payloads(task.scheduler)
+    if type(payload.pickled) is not list:
+        raise payload.pickled
+    add(&task.scheduler.payloads.size, -exchange(&payload.size, 0))
+    return payload.pickled, unpack_arguments(task.arguments)
