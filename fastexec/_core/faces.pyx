@@ -3,6 +3,11 @@
 # These classes have no cdef methods. A Python subclass with several of them as bases may be
 # built by any one's constructor, and would get that one's method table.
 
+cdef extern from "Python.h":
+    # Through the interpreter's cache. getattr() would add a twentieth to a submit.
+    PyObject* class_member "_PyType_Lookup" (type cls, str name) noexcept
+
+
 @cython.no_gc_clear
 cdef class Face:
     """An executor's hold on its scheduler. Dropping it lets the accepted work drain."""
@@ -57,20 +62,20 @@ cdef class NativeFace(Face):
 @cython.no_gc_clear
 cdef class StandardFace(Face):
     # The standard class's submit is skipped only while it is this very function.
-    cdef object standard_members
+    cdef type standard_class
     cdef object skipped_submit
 
     def __init__(self, Scheduler scheduler not None, standard_class, skipped_submit):
         if self.scheduler is not None:  # the standard pools may be initialised again
             self.scheduler.close(False)
-        self.standard_members = vars(standard_class)
+        self.standard_class = standard_class
         self.skipped_submit = skipped_submit
         self.scheduler = scheduler
 
     def submit(self, fn, /, *args, **kwargs):
         """Queue `fn(*args, **kwargs)`, and return its Task, which is a Future."""
         cdef Scheduler scheduler = scheduler_of(self)
-        if self.standard_members["submit"] is self.skipped_submit:
+        if class_member(self.standard_class, "submit") == <PyObject*>self.skipped_submit:
             return submit_call(scheduler, fn, args, kwargs)
         future = super(Face, self).submit(fn, *args, **kwargs)
         return getattr(future, "_fastexec_task", future)

@@ -42,9 +42,14 @@ class Task(TaskCore, Future):
         raise InvalidStateError("only its executor starts a task")
 
 
-for name, member in vars(TaskCore).items():
-    if type(member) is GetSetDescriptorType:
-        setattr(Task, name, Overridable(member))
+cdef int make_properties_overridable() except -1:
+    for name, member in vars(TaskCore).items():
+        if type(member) is GetSetDescriptorType:
+            setattr(Task, name, Overridable(member))
+    return 0
+
+
+make_properties_overridable()
 
 
 cdef int decide_by_hand(TaskCore task, int64_t state, outcome) except -1:

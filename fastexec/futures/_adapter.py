@@ -152,10 +152,17 @@ class Adapter(StandardFace):
 
     def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, value)
-        if (workers := vars(self).get("_fastexec")) is not None:
+        # Not through vars(), after which Python looks up `pool.submit` more slowly.
+        if (workers := getattr(self, "_fastexec", None)) is not None:
             workers.on_assignment(self, name)
 
     _broken: Any = Overridable(property(lambda self: _failure_of(self)))
+
+
+def detach_workers(pool: Adapter) -> None:
+    """For __init__, which a program may call again to restart a pool."""
+    with contextlib.suppress(AttributeError):
+        del pool._fastexec
 
 
 def as_standard(pool: Adapter) -> Any:

@@ -17,7 +17,7 @@ from fastexec._core.engine import Overridable, Scheduler, scheduler_of, use_stan
 from fastexec._exit import importable_at_exit
 from fastexec._process.crew import Crew
 from fastexec._process.runner import process_scheduler
-from fastexec.futures._adapter import Adapter, Workers, as_standard
+from fastexec.futures._adapter import Adapter, Workers, as_standard, detach_workers
 from fastexec.futures._contexts import ContextLauncher, ContextProcess, has_interrupted_a_launch
 from fastexec.futures._standard import find_replaced_code, is_original, standard_member
 from fastexec.futures._work_items import (
@@ -52,7 +52,7 @@ class ProcessPoolExecutor(Adapter, standard.ProcessPoolExecutor):
         *,
         max_tasks_per_child: int | None = None,
     ) -> None:
-        vars(self).pop("_fastexec", None)
+        detach_workers(self)
         replaced = find_replaced_code(self, standard, _ProcessWorkers.code)
         if replaced is None and not is_original(standard_member(self, "__init__")):
             replaced = "__init__"

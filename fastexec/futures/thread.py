@@ -10,7 +10,13 @@ from typing import Any
 from fastexec._core.engine import Runner, Scheduler, scheduler_of
 from fastexec._executor import thread_runner
 from fastexec._exit import importable_at_exit
-from fastexec.futures._adapter import Adapter, Workers, as_standard, logging_initializer_failure
+from fastexec.futures._adapter import (
+    Adapter,
+    Workers,
+    as_standard,
+    detach_workers,
+    logging_initializer_failure,
+)
 from fastexec.futures._standard import find_replaced_code
 from fastexec.futures._work_queue import SchedulerQueue, run_next_item_of
 
@@ -26,6 +32,8 @@ _StandardPool = standard.ThreadPoolExecutor  # a program may go on to put ours i
 class ThreadPoolExecutor(Adapter, standard.ThreadPoolExecutor):
     """concurrent.futures.ThreadPoolExecutor, with get_stats() and wait_for_idle() added."""
 
+    _work_queue: Any
+
     def __init__(
         self,
         max_workers: int | None = None,
@@ -34,7 +42,7 @@ class ThreadPoolExecutor(Adapter, standard.ThreadPoolExecutor):
         initargs: Iterable[Any] = (),
         **context_options: Any,
     ) -> None:
-        vars(self).pop("_fastexec", None)
+        detach_workers(self)
         as_standard(self).__init__(
             max_workers, thread_name_prefix, initializer, initargs, **context_options
         )
@@ -44,7 +52,7 @@ class ThreadPoolExecutor(Adapter, standard.ThreadPoolExecutor):
             1, idle_timeout=None, make_runner=workers.make_runner, covers_waits=False
         )
         del self._broken  # in favour of the property
-        vars(self)["_work_queue"] = SchedulerQueue(scheduler)
+        self._work_queue = SchedulerQueue(scheduler)
         workers.attach(self, scheduler, _StandardPool)
         if replaced := find_replaced_code(self, standard, workers.code):
             workers.stand_down(self, replaced)
