@@ -3,7 +3,6 @@
 import contextlib
 import contextvars
 import functools
-import io
 import os
 import signal
 import sys
@@ -121,14 +120,6 @@ def flush_output() -> None:
             stream.flush()
         except (AttributeError, OSError, ValueError):
             pass
-
-
-def renew_stream_locks() -> None:
-    """A replacement is forked by a worker thread, perhaps while another thread is printing."""
-    for stream in (sys.__stdout__, sys.__stderr__):
-        buffer = getattr(stream, "buffer", None)
-        if type(buffer) is io.BufferedWriter and not buffer.closed:
-            io.BufferedWriter.__init__(buffer, buffer.raw)
 
 
 def run_initializer(initializer: functools.partial[object] | None) -> None:

@@ -6,13 +6,15 @@ import sys
 import threading
 
 from fastexec._core.green import unpatched
-from fastexec._process.child import ChildEnds, flush_output, renew_stream_locks, serve_greeted
+from fastexec._process.child import ChildEnds, flush_output, serve_greeted
 from fastexec._process.exits import ChildProcess
+from fastexec._process.fork_safety import release_inherited_locks, wait_for_imports
 
 
 class ForkedProcess(ChildProcess):
     def __init__(self, ends: ChildEnds) -> None:
         super().__init__(0)
+        self._lasting_imports = wait_for_imports()
         flush_output()  # or both would write what is buffered
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
         try:
@@ -33,6 +35,7 @@ class ForkedProcess(ChildProcess):
         try:
             self.pid = unpatched("os", "fork")()
             if self.pid == 0:
+                release_inherited_locks(self._lasting_imports)
                 _shed_inheritance()
                 serve_greeted(ends)
                 _finish_background_work()
@@ -44,7 +47,6 @@ class ForkedProcess(ChildProcess):
 
 def _shed_inheritance() -> None:
     """The program's signal handlers are not the worker's."""
-    renew_stream_locks()
     signal.set_wakeup_fd(-1)
     for number in signal.valid_signals():
         if callable(signal.getsignal(number)):

@@ -13,8 +13,9 @@ from multiprocessing.process import BaseProcess
 from multiprocessing.reduction import DupFd, ForkingPickler
 from typing import Any
 
-from fastexec._process.child import ChildEnds, renew_stream_locks, run_initializer
+from fastexec._process.child import ChildEnds, run_initializer
 from fastexec._process.exits import UNKNOWN_EXIT_CODE, ChildProcess
+from fastexec._process.fork_safety import release_inherited_locks, wait_for_imports
 from fastexec._process.pickling import Codec
 from fastexec.futures._adapter import logging_initializer_failure
 from fastexec.futures._child import InterruptibleChild
@@ -91,7 +92,7 @@ class ContextLauncher:
         self, context: Any, initializer: functools.partial[object] | None, worker_count: int
     ) -> None:
         main = sys.modules["__main__"]
-        forks = context.get_start_method() == "fork"
+        self._forks = forks = context.get_start_method() == "fork"
         self.greeting: list[bytes] = []
         self._context = context
         self._initializer = initializer
@@ -106,6 +107,8 @@ class ContextLauncher:
         if self._main_file is not None:  # Python deletes it when the script reaches its end
             vars(sys.modules["__main__"]).setdefault("__file__", self._main_file)
         job = _Job(ends, self.codec, self._initializer)
+        if self._forks:
+            job.lasting_imports = wait_for_imports()
         process = self._context.Process(target=job, daemon=False)
         _launched.add(process)
         with _not_reentered(), _allowed_children():
@@ -157,6 +160,7 @@ class _Job:
         self._ends = ends
         self._codec = codec
         self._initializer = initializer
+        self.lasting_imports: set[str] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Queues and locks in the initializer's arguments can be pickled now, and only now.
@@ -164,7 +168,7 @@ class _Job:
         return _unpickle_job, ([DupFd(end) for end in self._ends], self._codec, initializer)
 
     def __call__(self) -> None:
-        renew_stream_locks()
+        release_inherited_locks(self.lasting_imports)
         InterruptibleChild(self._ends, self._codec).serve(self._initialize)
 
     def _initialize(self) -> None:

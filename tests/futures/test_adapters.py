@@ -190,6 +190,39 @@ class TestProcesses:
         """)
         assert output == "printed"
 
+    @pytest.mark.parametrize("begins", ["before the fork", "at the fork"])
+    def test_a_replacement_forked_while_another_thread_imports_can_import(self, tmp_path, begins):
+        (tmp_path / "slow.py").write_text("import __main__\n__main__.hold()\nVALUE = 'whole'\n")
+        output = run_script(f"""
+            import multiprocessing, os, sys, threading, time, warnings
+            from fastexec.futures import ProcessPoolExecutor
+            warnings.simplefilter("ignore", DeprecationWarning)
+            sys.path.append({str(tmp_path)!r})
+            parent, importing = os.getpid(), threading.Event()
+
+            def hold():
+                if os.getpid() == parent:
+                    importing.set()
+                    time.sleep(0.3)
+
+            def start_importing():
+                threading.Thread(target=__import__, args=["slow"]).start()
+                importing.wait()
+
+            def read():
+                return __import__("slow").VALUE
+
+            with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+                pool.submit(int).result()
+                if {begins == "at the fork"}:
+                    os.register_at_fork(before=start_importing)
+                else:
+                    start_importing()
+                pool.submit(os._exit, 1)
+                print(pool.submit(read).result(20))
+        """)
+        assert output == "whole"
+
     @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
     def test_a_script_that_ends_without_waiting(self, tmp_path, method):
         script = tmp_path / "script.py"

@@ -277,7 +277,7 @@ class TestProcesses:
         pool = managed(futures.ProcessPoolExecutor(1))
         assert not pool._pending_work_items
         assert isinstance(pool.submit(os._exit, 1).exception(), fastexec.WorkerCrashed)
-        assert sum(pool.map(lambda number: 1, range(20_000))) == 20_000  # more than fill a pipe
+        assert sum(pool.map(abs, [1] * 20_000)) == 20_000  # more than fill a pipe
 
     def test_the_initializer_can_be_set_later(self, module):
         with module.ProcessPoolExecutor(1) as pool:

@@ -1,0 +1,40 @@
+"""Forking a worker from a thread of ours, while the program's threads may be holding locks."""
+
+import importlib
+import io
+import sys
+import time
+from typing import Any
+
+from fastexec._core.engine import deadline_after, seconds_left
+
+_IMPORT_PATIENCE = 2.0  # a module may itself be waiting for the worker, as it is imported
+_IMPORT_CHECK_INTERVAL = 0.005
+
+_import_system: Any = importlib._bootstrap
+
+
+def wait_for_imports() -> set[str]:
+    """Before a fork: let other threads' imports finish. Return those that will not."""
+    deadline = deadline_after(_IMPORT_PATIENCE)
+    while (modules := _imports_of_other_threads()) and seconds_left(deadline) > 0:
+        time.sleep(_IMPORT_CHECK_INTERVAL)
+    return modules
+
+
+def release_inherited_locks(lasting_imports: set[str]) -> None:
+    """In the child, where their holders are gone. It takes what wait_for_imports() returned."""
+    for module in _imports_of_other_threads():
+        _import_system._module_locks.pop(module, None)
+        if module not in lasting_imports:  # it had only just begun, and can begin again
+            sys.modules.pop(module, None)
+    for stream in (sys.__stdout__, sys.__stderr__):
+        buffer = getattr(stream, "buffer", None)
+        if type(buffer) is io.BufferedWriter and not buffer.closed:
+            io.BufferedWriter.__init__(buffer, buffer.raw)
+
+
+def _imports_of_other_threads() -> set[str]:
+    this_thread = _import_system._thread.get_ident()
+    locks = {module: lock() for module, lock in _import_system._module_locks.copy().items()}
+    return {name for name, lock in locks.items() if lock and lock.owner not in (None, this_thread)}
