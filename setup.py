@@ -11,8 +11,9 @@ MODULES = [
     "fastexec._process.descriptors",
     "fastexec._process.lifeline",
     "fastexec._process.plain",
-    "fastexec.pdf.drawing.survey",
-    "fastexec.pdf.raster",
+    "fastexec.pdf._storage.syncfs",
+    "fastexec.pdf._worker.drawing.survey",
+    "fastexec.pdf._worker.raster",
 ]
 
 DIRECTIVES = {

@@ -50,9 +50,9 @@ def test_cost_of_a_range(report, cluster, corpus, output, tmp_path):
         for used, rest in zip(busy, idle, strict=True)
     ]
     length = 2 * seconds / ranges
-    report(Bound("A range's mean length", length, "s"))
-    report(Bound("The client's CPU time for a range", costs[0], "s"))
-    report(Bound("The scheduler's CPU time for a range", costs[1], "s"))
+    report(Bound("A chunk's mean length", length, "s"))
+    report(Bound("The client's CPU time for a chunk", costs[0], "s"))
+    report(Bound("The scheduler's CPU time for a chunk", costs[1], "s"))
     report(
         Bound("Worker threads that would saturate one of them (estimate)", length / max(costs), "")
     )

@@ -32,12 +32,16 @@ from fastexec._core.values import (
 from fastexec._default import default_executor, run, run_ex
 from fastexec._executor import Executor
 from fastexec._exit import finish_work_at_exit
+from fastexec._on_demand import OnDemand
 from fastexec._reactor.group import Group
 from fastexec._reactor.io import IO
 from fastexec._reactor.timer import Timer
 from fastexec._reactor.watch import Watch
 from fastexec._reactor.work import Work
+from fastexec._resources import usable_cpu_count, usable_memory
 from fastexec._waiting import as_completed, wait
+
+__version__ = "0.1.0"
 
 __all__ = [
     "IO",
@@ -53,6 +57,7 @@ __all__ = [
     "ExecutorShutdown",
     "ExecutorStats",
     "Group",
+    "OnDemand",
     "OperationCancelled",
     "Priority",
     "ProcessExecutor",
@@ -76,6 +81,8 @@ __all__ = [
     "run",
     "run_ex",
     "synchronize_fileno",
+    "usable_cpu_count",
+    "usable_memory",
     "wait",
 ]
 

@@ -10,14 +10,15 @@ from fastexec._core.engine import (
     Runner,
     Scheduler,
     check_function,
+    checked_count,
     scheduler_of,
 )
 from fastexec._core.errors import describe
 from fastexec._core.values import ExecutorStats
-from fastexec._cpus import usable_cpu_count
 from fastexec._exit import importable_at_exit
 from fastexec._reactor.group import TriggerFactory
 from fastexec._reactor.member import Home
+from fastexec._resources import usable_cpu_count
 
 
 class Executor(NativeFace, TriggerFactory):
@@ -26,7 +27,8 @@ class Executor(NativeFace, TriggerFactory):
     `worker_count` defaults to the CPUs that this process may use. Threads start on demand,
     call `initializer(*initargs)`, and retire after `idle_timeout` seconds, down to
     `min_workers`. `queue_capacity` bounds the tasks that wait. While a task waits for another,
-    one of up to `max_spare_workers` extra threads takes its place.
+    one of up to `max_spare_workers` extra threads takes its place. Its tasks' continuations run
+    on `continue_on`, by default itself.
 
     Leaving `with executor:` drains it; leaving by an exception cancels what is pending.
     """
@@ -42,6 +44,7 @@ class Executor(NativeFace, TriggerFactory):
         name: str | None = None,
         initializer: Callable[..., object] | None = None,
         initargs: Iterable[Any] = (),
+        continue_on: "Executor | None" = None,
     ) -> None:
         super().__init__(
             Scheduler(
@@ -51,6 +54,7 @@ class Executor(NativeFace, TriggerFactory):
                 idle_timeout=idle_timeout,
                 max_spare_workers=max_spare_workers,
                 name=name,
+                executor_after=None if continue_on is None else lambda: continue_on,
                 make_runner=functools.partial(
                     thread_runner, bind_initializer(initializer, initargs)
                 ),
@@ -67,6 +71,17 @@ class Executor(NativeFace, TriggerFactory):
         Raises RuntimeError from the executor's own task or reply, where it could never end.
         """
         return scheduler_of(self).wait_for_idle(timeout)
+
+    def start(self, count: int | None = None) -> None:
+        """Start workers until there are `count`, by default all, so that no task waits for one.
+
+        It does not wait for their initializers. They retire when idle, like any others.
+        """
+        scheduler = scheduler_of(self)
+        stats = scheduler.stats()
+        wanted = stats.worker_count if count is None else checked_count(count, "count", 0)
+        if not scheduler.closed:
+            scheduler.staff(wanted - stats.running_count)
 
     def resize(self, worker_count: int) -> None:
         """Change how many tasks may run at once. Running ones are never interrupted."""

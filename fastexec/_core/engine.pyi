@@ -1,5 +1,5 @@
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Hashable, Iterable
 from concurrent.futures import Future
 from typing import Any, ParamSpec, Protocol, Self, TypeVar, TypeVarTuple, final, overload
 from weakref import ReferenceType
@@ -243,6 +243,7 @@ class Runner:
     def close(self) -> None: ...
 
 def take_request(task: Task[Any]) -> tuple[list[bytes], tuple[Any, ...]]: ...
+def error_translator(task: Task[Any]) -> Callable[[BaseException], BaseException] | None: ...
 def stop_request(task: Task[Any]) -> int: ...
 
 @final
@@ -312,6 +313,8 @@ class NativeFace(Face):
         token: CancellationToken | None = None,
         timeout: float | None = None,
         queue_timeout: float | None = 0,
+        affinity: Hashable = None,
+        translate_error: Callable[[BaseException], BaseException] | None = None,
     ) -> Task[_T]: ...
     def try_submit(
         self,
@@ -324,6 +327,8 @@ class NativeFace(Face):
         token: CancellationToken | None = None,
         timeout: float | None = None,
         queue_timeout: float | None = 0,
+        affinity: Hashable = None,
+        translate_error: Callable[[BaseException], BaseException] | None = None,
     ) -> Task[_T] | None: ...
 
 @disjoint_base

@@ -31,7 +31,7 @@ cdef class Face:
 cdef class NativeFace(Face):
     def submit(
         self, worker, reply=None, priority=Priority.NORMAL, dispatch=Dispatch.WORKER, *,
-        args=(), token=None, timeout=None, queue_timeout=0,
+        args=(), token=None, timeout=None, queue_timeout=0, affinity=None, translate_error=None,
     ):
         """Queue `worker(token, *args)`, and return its Task.
 
@@ -39,21 +39,29 @@ cdef class NativeFace(Face):
         `token` is a parent token that cancels it, and `timeout` cancels it that many seconds
         after it starts. Raises QueueFull if there is no room within `queue_timeout` seconds,
         and ExecutorShutdown after shutdown.
+
+        On processes, a worker prefers a task with the same `affinity` as its last, which is any
+        hashable. If the task raises, crashes or is stopped once it has started, it ends with
+        `translate_error(error)` instead.
         """
         cdef TaskCore task = native_task(
             scheduler_of(self), worker, reply, priority, dispatch, args, timeout
         )
+        if affinity is not None or translate_error is not None:
+            set_process_options(task, affinity, translate_error)
         offer(task, token, queue_timeout, True)
         return task
 
     def try_submit(
         self, worker, reply=None, priority=Priority.NORMAL, dispatch=Dispatch.WORKER, *,
-        args=(), token=None, timeout=None, queue_timeout=0,
+        args=(), token=None, timeout=None, queue_timeout=0, affinity=None, translate_error=None,
     ):
         """Like submit(), but return None if the queue is full or the executor is shut down."""
         cdef TaskCore task = native_task(
             scheduler_of(self), worker, reply, priority, dispatch, args, timeout
         )
+        if affinity is not None or translate_error is not None:
+            set_process_options(task, affinity, translate_error)
         if offer(task, token, queue_timeout, False):
             return task
         return None

@@ -1,6 +1,10 @@
 # A process task's call, pickled at submit so that later changes to its arguments do not reach it.
 
 cdef int64_t PAYLOAD_BUDGET = 128 << 20  # bytes in each executor; docs/processes.md states it
+cdef double LONGEST_OVERTAKING = 0.25  # seconds that a job waits before affinity yields to it
+
+cdef enum:
+    MAX_JOBS_OVERTAKEN = 256
 
 
 cdef struct PayloadCounts:  # atomic
@@ -13,6 +17,8 @@ cdef struct PayloadCounts:  # atomic
 cdef class Payload:
     cdef Scheduler scheduler
     cdef tuple call  # (function, args, kwargs). No kwargs at all marks a native body.
+    cdef Py_hash_t affinity  # or 0
+    cdef object translate_error
     # Set once, under the pool's lock
     cdef object pickled  # a list of buffers, or what pickling raised
     cdef int64_t size
@@ -82,6 +88,41 @@ cdef int pickle_next_payloads(Scheduler scheduler) except -1:
         if payload is not None:
             (<Payload>payload).pickle()
     return 0
+
+
+cdef int set_process_options(TaskCore task, affinity, translate_error) except -1:
+    if not task.scheduler.in_processes:
+        raise TypeError("affinity and translate_error apply only to worker processes")
+    cdef Payload payload = task.setting
+    if affinity is not None:
+        payload.affinity = hash(affinity) | <Py_hash_t>1 << 62  # never 0
+    if translate_error is not None:
+        check_function(translate_error, "translate_error")
+        payload.translate_error = translate_error
+    return 0
+
+
+cdef inline Py_hash_t affinity_locked(Job* job) noexcept:
+    return (<Payload>(<TaskCore>job.task).setting).affinity
+
+
+cdef Job* prefer_locked(Job* first, Py_hash_t affinity, double now) noexcept:
+    """A job near the head of a lane that has a worker's affinity, or else the head itself."""
+    cdef Job* job = first
+    if affinity == 0 or affinity_locked(first) == 0 or now - first.queued_at > LONGEST_OVERTAKING:
+        return first
+    for _ in range(MAX_JOBS_OVERTAKEN):
+        if job == NULL or affinity_locked(job) == 0:  # one with none keeps its place
+            break
+        if affinity_locked(job) == affinity:
+            return job
+        job = job.next
+    return first
+
+
+def error_translator(TaskCore task):
+    """For a runner: a started task's `translate_error`, or None."""
+    return (<Payload>task.setting).translate_error
 
 
 def take_request(TaskCore task):

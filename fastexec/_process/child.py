@@ -9,8 +9,9 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fastexec._core.engine import SharedToken, TokenBridge, leave_parents_greenlets
+from fastexec._core.engine import SharedToken, TokenBridge, current_token, leave_parents_greenlets
 from fastexec._core.green import unpatched
+from fastexec._on_demand import Demand, fetchers
 from fastexec._process.channel import Channel, ChannelBroken
 from fastexec._process.lifeline import die_when_closed
 from fastexec._process.pickling import (
@@ -41,6 +42,7 @@ class Child:
             os.set_inheritable(descriptor, False)
         os.close(ends.shared_memory)
         leave_parents_greenlets()
+        fetchers.append(self._fetch)
         # Our threads inherit this mask, so that signals interrupt the one that runs tasks.
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         die_when_closed(ends.doorbell)
@@ -78,6 +80,15 @@ class Child:
         kwargs: dict[str, Any] | None,
     ) -> object:
         return contextvars.copy_context().run(token._run, function, args, kwargs)
+
+    def _fetch(self, number: int) -> object:
+        if current_token() is not self._token:  # only then is the parent waiting for a message
+            raise RuntimeError("an OnDemand can be fetched only by a task's own body")
+        self.channel.exchange(self._codec.dump(Demand(number), to_worker=False))
+        value, error = self.channel.load()
+        if error is not None:
+            raise error.unpack()
+        return value
 
     def _answer_doorbell(self, doorbell: int) -> None:
         """Polling a token needs no help, but its callbacks and waiters need a thread."""

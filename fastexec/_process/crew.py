@@ -29,6 +29,7 @@ class Crew:
         max_tasks: int | None,
         memory_limit: int | None = None,
         kill_grace: float = 1.0,
+        kill_on_cancel: bool = False,
     ) -> None:
         self.launcher = launcher
         self.max_tasks = _optional_count(max_tasks, "max_tasks_per_worker")
@@ -36,6 +37,7 @@ class Crew:
         if memory_limit is not None and not os.path.exists("/proc/self"):
             raise ValueError("memory_limit needs /proc, which is not mounted")
         self.kill_grace = checked_seconds(kill_grace, "kill_grace")
+        self.kill_on_cancel = kill_on_cancel
         self.kill_at = math.inf
         self.disbanded = False
         self._reset()
@@ -83,7 +85,7 @@ class Crew:
 
     def _launch(self) -> WorkerProcess:
         try:
-            worker = WorkerProcess(self.launcher)
+            worker = WorkerProcess(self.launcher, measures_memory=self.memory_limit is not None)
         except (OSError, MemoryError, EOFError) as error:
             # A fork server that is short of something drops the connection.
             is_other = isinstance(error, OSError) and not isinstance(error, ConnectionError)

@@ -13,13 +13,17 @@ class WorkerCrashed(BrokenProcessPool):
     """A task's worker process died or was over its memory limit. Other tasks are unharmed.
 
     `exitcode` is negative for a signal, as in subprocess. `cause` says what happened.
+    `over_memory_limit` tells that cause from the others.
     """
 
-    def __init__(self, pid: int, exitcode: int, cause: str) -> None:
-        super().__init__(pid, exitcode, cause)
+    def __init__(
+        self, pid: int, exitcode: int, cause: str, over_memory_limit: bool = False
+    ) -> None:
+        super().__init__(pid, exitcode, cause, over_memory_limit)
         self.pid = pid
         self.exitcode = exitcode
         self.cause = cause
+        self.over_memory_limit = over_memory_limit
 
     def __str__(self) -> str:
         return f"worker process {self.pid} {self.cause}"

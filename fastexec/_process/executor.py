@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from fastexec._core.engine import Face, checked_count
-from fastexec._cpus import usable_cpu_count
 from fastexec._executor import Executor, bind_initializer
 from fastexec._process.crew import Crew
 from fastexec._process.launch import InterpreterLauncher
 from fastexec._process.runner import process_scheduler
+from fastexec._resources import usable_cpu_count
 
 _MOST_FORKS = 8  # each delays the first task, and may never be needed
 
@@ -17,10 +17,12 @@ class ProcessExecutor(Executor):
     """An Executor whose bodies run in worker processes. Replies run in this one.
 
     The token is live in the worker. A task's `timeout` is hard: `kill_grace` seconds after
-    the deadline its worker is killed. A worker that dies, or passes `memory_limit` resident
-    bytes, fails only its own task, with WorkerCrashed. Workers are replaced then, and after
-    `max_tasks_per_worker` tasks. They are fresh interpreters, but `fork_first` has the first
-    submit fork up to eight, if the program has no other thread by then.
+    the deadline its worker is killed. `kill_on_cancel` makes every cancellation as hard.
+
+    A worker that dies, or passes `memory_limit` resident bytes, fails only its own task, with
+    WorkerCrashed. Workers are replaced then, and after `max_tasks_per_worker` tasks. They are
+    fresh interpreters, but `fork_first` has the first submit fork up to eight, if the program
+    has no other thread by then. The other arguments are Executor's.
     """
 
     def __init__(
@@ -33,6 +35,7 @@ class ProcessExecutor(Executor):
         max_tasks_per_worker: int | None = None,
         memory_limit: int | None = None,
         kill_grace: float = 1.0,
+        kill_on_cancel: bool = False,
         fork_first: bool = False,
         min_workers: int = 0,
         idle_timeout: float | None = 60.0,
@@ -46,6 +49,7 @@ class ProcessExecutor(Executor):
             max_tasks=max_tasks_per_worker,
             memory_limit=memory_limit,
             kill_grace=kill_grace,
+            kill_on_cancel=kill_on_cancel,
         )
         scheduler = process_scheduler(self._crew)(
             count,

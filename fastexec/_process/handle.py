@@ -13,7 +13,7 @@ from fastexec._process.child import ChildEnds
 from fastexec._process.forked import ForkedProcess
 from fastexec._process.launch import Launcher
 from fastexec._process.lifeline import kill_with_descendants
-from fastexec._process.memory import memory_passed_to_a_fork, peak_memory
+from fastexec._process.memory import MemoryGauge
 
 _EXIT_CHECK_INTERVAL = 0.02
 
@@ -21,7 +21,7 @@ _EXIT_CHECK_INTERVAL = 0.02
 class WorkerProcess:
     """One child process. It belongs to the thread that it serves."""
 
-    def __init__(self, launcher: Launcher) -> None:
+    def __init__(self, launcher: Launcher, *, measures_memory: bool) -> None:
         self._ends: list[int] = []
         _fill_standard_descriptors()
         try:
@@ -35,15 +35,22 @@ class WorkerProcess:
             raise
         self.pid = self.process.pid
         self._leads_a_group = launcher.makes_process_groups
-        is_forked = isinstance(self.process, ForkedProcess)
-        self._inherited_memory = memory_passed_to_a_fork(os.getpid()) if is_forked else 0
+        self._gauge: MemoryGauge | None = None
+        try:
+            with contextlib.suppress(FileNotFoundError):  # it has died already, and been reaped
+                if measures_memory:
+                    is_fork = isinstance(self.process, ForkedProcess)
+                    self._gauge = MemoryGauge(self.pid, is_our_fork=is_fork)
+        except BaseException:
+            self.end()
+            raise
 
     def has_exited(self) -> bool:
         return self.process.poll() is not None
 
     def peak_memory(self) -> int:
         """The most that it has had resident beyond what it was forked with, in bytes."""
-        return peak_memory(self.pid) - self._inherited_memory
+        return 0 if self._gauge is None else self._gauge.peak()
 
     def hang_up(self) -> None:
         """Have it exit, once the threads that its tasks started are done."""
@@ -70,6 +77,9 @@ class WorkerProcess:
         self.wait_for_exit(math.inf)  # unlike wait(), this lets greenlets run
         exitcode = self.process.wait()
         self._close(*self._ends)
+        if self._gauge is not None:
+            self._gauge.close()
+            self._gauge = None
         return exitcode
 
     def send_signal(self, number: int) -> None:

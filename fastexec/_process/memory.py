@@ -1,22 +1,39 @@
 """How much memory a process has resident."""
 
-import contextlib
+import os
+import re
+
+# gVisor has only VmRSS. Linux lists VmHWM, the peak, before it.
+_PEAK = re.compile(rb"Vm(?:HWM|RSS):\s*(\d+)")
+_ANONYMOUS = (re.compile(rb"RssAnon:\s*(\d+)"), re.compile(rb"VmRSS:\s*(\d+)"))
+_STATUS_SIZE = 8192
 
 
-def peak_memory(pid: int) -> int:
-    """The most that it has had, in bytes. Where the kernel keeps no peak (gVisor), what it has."""
-    sizes = _sizes(pid)
-    return sizes.get(b"VmHWM") or sizes.get(b"VmRSS", 0)  # neither, once it has exited
+class MemoryGauge:
+    """It keeps the process's status file open, since it is read after every task."""
+
+    def __init__(self, pid: int, *, is_our_fork: bool) -> None:
+        self._status = os.open(f"/proc/{pid}/status", os.O_RDONLY)
+        self._inherited = _anonymous_memory() if is_our_fork else 0
+
+    def peak(self) -> int:
+        """The most that it has had beyond what it was forked with, in bytes. 0 once it is gone."""
+        try:
+            found = _PEAK.search(_read(self._status))
+        except ProcessLookupError:
+            return 0
+        return int(found[1]) * 1024 - self._inherited if found else 0
+
+    def close(self) -> None:
+        os.close(self._status)
 
 
-def memory_passed_to_a_fork(pid: int) -> int:
-    """What a fork of it has from the start. Mapped files are left to be faulted in again."""
-    sizes = _sizes(pid)
-    return sizes.get(b"RssAnon") or sizes.get(b"VmRSS", 0)
+def _anonymous_memory() -> int:
+    """What a fork of ours has from the start. Mapped files are left to be faulted in again."""
+    with open("/proc/self/status", "rb") as file:
+        status = file.read()
+    return next(int(found[1]) * 1024 for each in _ANONYMOUS if (found := each.search(status)))
 
 
-def _sizes(pid: int) -> dict[bytes, int]:
-    with contextlib.suppress(OSError), open(f"/proc/{pid}/status", "rb") as status:
-        fields = [line.split() for line in status if line.startswith((b"VmHWM", b"VmRSS", b"RssA"))]
-        return {name.rstrip(b":"): int(kilobytes) * 1024 for name, kilobytes, _ in fields}
-    return {}
+def _read(descriptor: int) -> bytes:
+    return os.pread(descriptor, _STATUS_SIZE, 0)

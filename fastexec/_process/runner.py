@@ -12,6 +12,7 @@ from fastexec._core.engine import (
     Scheduler,
     Task,
     deadline_after,
+    error_translator,
     seconds_left,
     stop_request,
     take_request,
@@ -20,10 +21,12 @@ from fastexec._core.engine import (
 from fastexec._core.errors import OperationCancelled, describe
 from fastexec._core.values import CancelReason
 from fastexec._default import default_executor
+from fastexec._on_demand import Demand
 from fastexec._process.channel import ChannelBroken
 from fastexec._process.crew import Crew, Shortage
 from fastexec._process.exits import describe_exit
 from fastexec._process.handle import WorkerProcess
+from fastexec._process.pickling import PackedError
 
 _WATCH_INTERVAL = 0.02  # how late a busy worker's deadline, memory or silent death is noticed
 _LONGEST_WATCH_INTERVAL = 0.1  # any more than this was a pause, and is not taken from a grace
@@ -58,6 +61,7 @@ class ProcessRunner(Runner):
         self._worker: WorkerProcess | None = None
         self._tasks_run = 0
         self._task: Task[Any] | None = None
+        self._token: CancellationTokenEx | None = None
         self._grace_left = 0.0
         self._grace_counted_at: float | None = None
 
@@ -75,20 +79,33 @@ class ProcessRunner(Runner):
         return True
 
     def run(self, task: Task[Any], token: CancellationTokenEx) -> Any:
+        try:
+            return self._run(task, token)
+        except BaseException as error:
+            if (translate := error_translator(task)) is None:
+                raise
+            translated = translate(error)
+        try:
+            raise translated  # outside the handler, so that it keeps nothing of the original
+        finally:
+            del translated
+
+    def _run(self, task: Task[Any], token: CancellationTokenEx) -> Any:
         request, leading_args = take_request(task)
         if leading_args:
             request = self._crew.launcher.codec.dump_continuation(request, leading_args)
-        self._task = task
+        self._task, self._token = task, token
         self._grace_counted_at = None
         try:
             result, error = self._ask(request, token)
         except _Overdue:
             self._discard_worker()
-            raise OperationCancelled(CancelReason.TIMEOUT) from None
+            reason = token.reason or CancelReason.TIMEOUT
+            raise OperationCancelled(reason, token.cancellation_message or "") from None
         except ChannelBroken as reason:
             raise self._crash(reason) from None
         finally:
-            self._task = None
+            self._task = self._token = None
             self._tasks_run += 1
             if self._tasks_run == self._crew.max_tasks:
                 self.ready = False
@@ -176,7 +193,8 @@ class ProcessRunner(Runner):
         try:
             worker.channel.exchange(request)
             request.clear()  # to make room for the result
-            reply = worker.channel.load()
+            while type(reply := worker.channel.load()) is Demand:
+                worker.channel.exchange(self._answer(reply))
         except BaseException as error:
             # Only under a monkey patch can Ctrl-C be raised here, and leave the pipes out of step.
             if worker.channel.broken and not isinstance(error, ChannelBroken):
@@ -186,6 +204,13 @@ class ProcessRunner(Runner):
             mirror.detach()
         self._check_memory(worker)
         return reply
+
+    def _answer(self, demand: Demand) -> list[Any]:
+        codec = self._crew.launcher.codec
+        try:
+            return codec.dump((demand.look_up(), None), to_worker=True)
+        except Exception as error:
+            return codec.dump((None, PackedError.of(error, codec)), to_worker=True)
 
     def _watch(self) -> None:
         """Called while the channel waits. It raises to end the wait."""
@@ -198,6 +223,8 @@ class ProcessRunner(Runner):
                 Task.kill(self._task)
             raise _Overdue
         request = 0 if self._task is None else stop_request(self._task)
+        if self._crew.kill_on_cancel and self._token is not None and self._token.is_cancelled:
+            request = max(request, _KILL_AFTER_GRACE)
         if request == _KILL or (request == _KILL_AFTER_GRACE and self._is_grace_over()):
             raise _Overdue
 
@@ -239,8 +266,9 @@ class ProcessRunner(Runner):
 
         from fastexec._process.errors import WorkerCrashed  # now that it has left descriptors
 
-        cause = str(reason) if isinstance(reason, _OverMemory) else describe_exit(exitcode)
-        return WorkerCrashed(worker.pid, exitcode, cause)
+        if isinstance(reason, _OverMemory):
+            return WorkerCrashed(worker.pid, exitcode, str(reason), over_memory_limit=True)
+        return WorkerCrashed(worker.pid, exitcode, describe_exit(exitcode))
 
 
 def _broken(what: str, cause: BaseException) -> Exception:

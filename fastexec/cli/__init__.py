@@ -1,6 +1,7 @@
 """The `fastexec` command: a thin layer on fastexec.pdf."""
 
 import contextlib
+import contextvars
 import gc
 import logging
 import os
@@ -14,6 +15,7 @@ from typing import NoReturn
 from fastexec import pdf
 from fastexec.cli.arguments import Call, parse
 from fastexec.cli.terminal import ProgressBar, say, summarize
+from fastexec.pdf._options import is_command
 
 _ALL_DONE, _SOME_FAILED, _WRONG_CALL = 0, 1, 2
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -24,6 +26,10 @@ class _Stopped(KeyboardInterrupt):
 
     def __init__(self, signal_number: int) -> None:
         self.exit_status = 128 + signal_number
+
+
+class _RecordsLost(Exception):
+    """Standard output takes no more. Its argument says why."""
 
 
 def run() -> NoReturn:
@@ -41,13 +47,14 @@ def main(argv: Sequence[str] | None = None, *, owns_process: bool = False) -> in
     with _stopping_on_signals():
         try:
             call = parse(argv)
-            call.staffing["fork_first"] = owns_process
-            return _render(call)
+            call.worker_options["fork_first"] = owns_process
+            return contextvars.copy_context().run(_render, call)
         except _Stopped as stop:
             return stop.exit_status
 
 
 def _render(call: Call) -> int:
+    is_command.set(True)
     began = time.monotonic()
     report = pdf.Report()
     try:
@@ -55,10 +62,10 @@ def _render(call: Call) -> int:
         ending, status = "Done", _SOME_FAILED if report.failures else _ALL_DONE
     except _Stopped as stop:
         ending, status = "Interrupted", stop.exit_status
-    except BrokenPipeError:
+    except _RecordsLost as loss:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for Python's last flush
-        ending, status = "Stopped, as nobody reads the records", _SOME_FAILED
-    except (pdf.OutputError, pdf.ClusterError, BrokenExecutor) as error:
+        ending, status = f"Stopped, as {loss}", _SOME_FAILED
+    except (pdf.OutputError, pdf.ClusterError, BrokenExecutor, OSError) as error:
         say(f"fastexec: {error}")
         if isinstance(error, pdf.FolderError):
             return _WRONG_CALL
@@ -69,20 +76,29 @@ def _render(call: Call) -> int:
 
 def _run(call: Call, report: pdf.Report) -> None:
     with (
-        _without_logs() if call.staffing.get("scheduler") else contextlib.nullcontext(),
+        _without_logs() if call.worker_options.get("scheduler") else contextlib.nullcontext(),
         contextlib.closing(ProgressBar(call.quiet)) as bar,
-        pdf.Renderer(**call.staffing) as renderer,
+        pdf.Renderer(**call.worker_options) as renderer,
     ):
 
         def on_record(record: pdf.Record) -> None:
             report.add(record)
             if call.json:
-                bar.print(record.to_json())
+                _print_record(bar, record)
             bar.advance(record)
 
         renderer.render_files(
             call.inputs, call.output, progress=on_record, estimate=bar.expect, **call.options
         )
+
+
+def _print_record(bar: ProgressBar, record: pdf.Record) -> None:
+    try:
+        bar.print(record.to_json())
+    except BrokenPipeError:
+        raise _RecordsLost("nobody reads the records") from None
+    except OSError as error:
+        raise _RecordsLost(f"the records cannot be printed ({error.strerror})") from None
 
 
 @contextlib.contextmanager

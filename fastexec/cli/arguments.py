@@ -6,14 +6,22 @@ from typing import Any, NamedTuple, NoReturn
 
 from fastexec.cli.lists import read_passwords, read_paths
 from fastexec.cli.terminal import escape
-from fastexec.pdf import checks
-from fastexec.pdf.options import Appearance, Filing, Scope, Staffing, options_for_files, rules, take
+from fastexec.pdf._options import (
+    DocumentOptions,
+    ImageOptions,
+    OutputOptions,
+    WorkerOptions,
+    checks,
+    options_for_files,
+    rules,
+    take,
+)
 
 _TITLES = {
-    Appearance: "the image",
-    Scope: "each document",
-    Filing: "naming and reruns",
-    Staffing: "workers",
+    ImageOptions: "the image",
+    DocumentOptions: "each document",
+    OutputOptions: "naming and reruns",
+    WorkerOptions: "workers",
 }
 
 
@@ -21,7 +29,7 @@ class Call(NamedTuple):
     inputs: Sequence[str]
     output: str
     options: dict[str, Any]
-    staffing: dict[str, Any]
+    worker_options: dict[str, Any]
     json: bool
     quiet: bool
 
@@ -45,7 +53,7 @@ def parse(argv: Sequence[str] | None) -> Call:
 
 
 def _to_call(given: dict[str, Any]) -> Call:
-    inputs, output = given.pop("inputs"), checks.absolute_path(given.pop("output"))
+    inputs, output = given.pop("inputs"), checks.output_folder(given.pop("output"))
     json, quiet = given.pop("json"), given.pop("quiet")
     path_lists, password_lists = given.pop("from_file"), given.pop("password_file")
     if (path_lists + password_lists).count("-") > 1:
@@ -55,13 +63,13 @@ def _to_call(given: dict[str, Any]) -> Call:
         raise ValueError("no input is named")
     for name in password_lists:
         given["password"] = given.get("password", []) + read_passwords(name)
-    staffing = take(Staffing, given)
-    if staffing.workers and staffing.scheduler:
+    worker_options = take(WorkerOptions, given)
+    if worker_options.workers and worker_options.scheduler:
         raise ValueError(
             "give only one of --workers and --scheduler: a cluster has its own workers"
         )
     options_for_files(given)
-    return Call(checks.paths(inputs), output, given, staffing._asdict(), json, quiet)
+    return Call(checks.paths(inputs), output, given, worker_options._asdict(), json, quiet)
 
 
 def _make_parser() -> argparse.ArgumentParser:

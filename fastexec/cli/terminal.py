@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from fastexec import pdf
-from fastexec.pdf.selection import PageSelection
+from fastexec.pdf._options.selection import PageSelection
 
 
 class ProgressBar:
@@ -50,6 +50,8 @@ def summarize(report: pdf.Report, ending: str, seconds: float, quiet: bool) -> N
     _say_grouped("failed", ((record, record.error or "") for record in report.failures))
     if not quiet:
         earlier = f", {report.skipped} already done" if report.skipped else ""
+        if report.replaced:
+            say(f"Replaced {_count(report.replaced, 'page')} drawn with other options.")
         say(
             f"{ending}: {_count(report.rendered, 'page')} written in {seconds:.1f} s "
             f"({report.rendered / seconds:.0f} pages/s){earlier}, "

@@ -1,5 +1,6 @@
 """Rendering PDFs to images on process workers. It uses only the public executor API."""
 
+from fastexec.pdf._functions import render_files, render_pages
 from fastexec.pdf.errors import (
     ClusterError,
     FolderError,
@@ -11,20 +12,23 @@ from fastexec.pdf.errors import (
     RenderCrash,
     RenderError,
 )
-from fastexec.pdf.page import DocumentInfo, Page
-from fastexec.pdf.records import Record, Report
+from fastexec.pdf.options import FilesOptions, PageOptions, PagesOptions
 from fastexec.pdf.renderer import Renderer
-from fastexec.pdf.shortcuts import render_files, render_pages
+from fastexec.pdf.results import DocumentInfo, OutputFile, Page, Record, Report
 
 __all__ = [
     "ClusterError",
     "DocumentInfo",
+    "FilesOptions",
     "FolderError",
     "InvalidDocument",
     "OutputError",
+    "OutputFile",
     "Page",
+    "PageOptions",
     "PageTimeout",
     "PageTooLarge",
+    "PagesOptions",
     "PasswordError",
     "Record",
     "RenderCrash",

@@ -1,133 +1,87 @@
-"""What to render and how. Each option is defined here, once, for Python and the command alike."""
+"""The keyword options of the rendering calls, as types that editors and type checkers follow.
 
-from collections.abc import Callable, Iterator
-from typing import Annotated, Any, NamedTuple, TypeVar
+None asks for an option's default, except that `timeout=None` means no limit.
+"""
 
-from fastexec.pdf import checks
-from fastexec.pdf.checks import Passwords
-from fastexec.pdf.selection import PageSelection
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal, TypedDict
 
-EXTENSIONS = {"png": "png", "jpeg": "jpg", "webp": "webp", "tiff": "tif", "ppm": "ppm"}
+if TYPE_CHECKING:
+    from distributed import Client
 
-_DEFAULT_DPI = 150.0
-_DEFAULT_QUALITY = 90
-_LOSSY = ("jpeg", "webp")
-_OPAQUE = ("jpeg", "ppm")
-_format = checks.one_of(*EXTENSIONS, jpg="jpeg", tif="tiff")
-_color = checks.one_of("auto", "rgb", "gray", "rgba", grey="gray")
+Path = str | os.PathLike[str]
 
 
-class Rule(NamedTuple):
-    """How an option is checked, and how the command shows it. A switch has no placeholder."""
+class PageOptions(TypedDict, total=False):
+    """How one page is drawn."""
 
-    help: str
-    check: Callable[[Any], Any] = checks.flag
-    placeholder: str | None = None
-    repeats: bool = False
-
-
-class Appearance(NamedTuple):
-    """The options that decide an image's bytes."""
-
-    dpi: Annotated[float | None, Rule("resolution (default: 150)", checks.positive_number, "N")] = (
-        None
-    )
-    size: Annotated[tuple[int, int] | None, Rule("fit into this box", checks.box, "WxH")] = None
-    max_side: Annotated[int | None, Rule("shrink pages that exceed it", checks.count, "PX")] = None
-    format: Annotated[str | None, Rule("png (default), jpeg, webp, tiff, ppm", _format, "NAME")] = (
-        None
-    )
-    quality: Annotated[int | None, Rule("of jpeg, webp (default: 90)", checks.percentage, "N")] = (
-        None
-    )
-    color: Annotated[str, Rule("auto (default), rgb, gray, rgba", _color, "MODE")] = "rgb"
-    rotate: Annotated[int, Rule("turn clockwise", checks.quarter_turn, "DEGREES")] = 0
-    annotations: Annotated[bool, Rule("leave annotations out")] = True
-    forms: Annotated[bool, Rule("leave form fields out")] = True
-    font_dir: Annotated[tuple[str, ...], Rule("more fonts", checks.folders, "DIR", True)] = ()
-    draft: Annotated[bool, Rule("turn anti-aliasing off, for speed")] = False
-    exact: Annotated[bool, Rule("leave large images to PDFium too")] = False
-
-
-class Scope(NamedTuple):
-    """The options that decide what is done with a document."""
-
-    pages: Annotated[PageSelection, Rule("such as 1-3,7,10-", PageSelection.of, "RANGES")] = (
-        PageSelection()
-    )
-    text: Annotated[bool, Rule("also write each page's text")] = False
-    password: Annotated[Passwords, Rule("one to try", Passwords, "TEXT", True)] = Passwords()
-    timeout: Annotated[float | None, Rule("a page (default: 60)", checks.time_limit, "SECONDS")] = (
-        60.0
-    )
+    dpi: float | None
+    """The resolution. The default is 150."""
+    size: tuple[int, int] | str | None
+    """Fit the page into this (width, height) in pixels, instead of giving a `dpi`."""
+    max_side: int | None
+    """Shrink the page if a side would have more pixels than this."""
+    format: Literal["png", "jpeg", "jpg", "webp", "tiff", "tif", "ppm"] | None
+    """The file format. Files default to PNG, and pages in memory to plain pixels."""
+    quality: int | None
+    """Of JPEG and WebP, from 1 to 100. The default is 90."""
+    color: Literal["auto", "rgb", "gray", "grey", "rgba"] | None
+    """With "auto", a colourless page is grey. Files default to that, and pages to "rgb"."""
+    rotate: int | None
+    """Degrees clockwise, in quarter turns, on top of the page's own rotation."""
+    annotations: bool | None
+    """False leaves annotations out."""
+    forms: bool | None
+    """False leaves form fields out."""
+    font_dir: Path | Iterable[Path] | None
+    """Folders to look in first for fonts that are not embedded."""
+    draft: bool | None
+    """Turn anti-aliasing off, for speed."""
+    exact: bool | None
+    """Have PDFium scale large images too."""
+    text: bool | None
+    """Also extract the page's text."""
+    password: str | bytes | Iterable[str | bytes] | None
+    """Candidates, tried in turn. They are never logged or stored."""
+    timeout: float | None
+    """Seconds for each page, opening included. The default is 60."""
 
 
-class Filing(NamedTuple):
-    """The options for an output folder."""
+class PagesOptions(PageOptions, total=False):
+    """How a document's pages are drawn, and which."""
 
-    root: Annotated[str | None, Rule("name outputs by paths below it", checks.folder, "DIR")] = None
-    overwrite: Annotated[bool, Rule("replace pages that are not this source's")] = False
-    skip_failed: Annotated[bool, Rule("do not retry what has failed before")] = False
-
-
-class Staffing(NamedTuple):
-    """The options of a Renderer."""
-
-    workers: Annotated[int | None, Rule("default: the usable CPUs", checks.count, "N")] = None
-    memory_limit: Annotated[int | None, Rule("a worker, as 2G", checks.byte_count, "SIZE")] = None
-    scheduler: Annotated[str | None, Rule("run on this Dask cluster", str, "ADDRESS")] = None
+    pages: int | str | Iterable[int] | None
+    """Page numbers from 1, or text such as "1-3,7,10-". The default is all."""
 
 
-class Options(NamedTuple):
-    appearance: Appearance
-    scope: Scope
-    filing: Filing
+class FilesOptions(PagesOptions, total=False):
+    """How pages are drawn into a folder."""
+
+    root: Path | None
+    """Name each source's folder by its path below this one."""
+    overwrite: bool | None
+    """Replace pages that are another source's, or that no run has written."""
+    skip_failed: bool | None
+    """Report what has failed before, without trying it again."""
 
 
-Group = TypeVar("Group", Appearance, Scope, Filing, Staffing)
+class RendererOptions(TypedDict, total=False):
+    """The Renderer arguments that the functions render_pages() and render_files() take too."""
+
+    workers: int | None
+    """Worker processes. The default is the usable CPUs."""
+    memory_limit: int | str | None
+    """Resident memory for each worker, in bytes or as text such as "2G"."""
+    scheduler: str | None
+    """The address of a Dask scheduler to run on."""
+    client: "Client | None"
+    """A Dask client to run on."""
 
 
-def rules(group: type[Any]) -> Iterator[tuple[str, Rule, Any]]:
-    """Each option's name, rule and default."""
-    for name, annotation in group.__annotations__.items():
-        yield name, annotation.__metadata__[0], group._field_defaults[name]
+class RenderPagesOptions(PagesOptions, RendererOptions, total=False):
+    """The options of the function render_pages()."""
 
 
-def take(group: type[Group], given: dict[str, Any]) -> Group:
-    """Check a group's options, and remove them from `given`. None asks for the default."""
-    values = {}
-    for name, rule, _ in rules(group):
-        if name in given and ((value := given.pop(name)) is not None or name == "timeout"):
-            try:
-                values[name] = rule.check(value)
-            except (TypeError, ValueError) as error:
-                raise type(error)(f"{name}: {error}") from None
-    return group(**values)
-
-
-def options_in_memory(given: dict[str, Any]) -> Options:
-    return _complete(given, Filing())
-
-
-def options_for_files(given: dict[str, Any]) -> Options:
-    given = given | {"format": given.get("format") or "png", "color": given.get("color") or "auto"}
-    return _complete(given, take(Filing, given))
-
-
-def _complete(given: dict[str, Any], filing: Filing) -> Options:
-    appearance, scope = take(Appearance, given), take(Scope, given)
-    if given:
-        known = ", ".join(Appearance._fields + Scope._fields)
-        raise TypeError(f"{next(iter(given))!r} is not an option here; they include {known}")
-    if appearance.dpi is not None and appearance.size is not None:
-        raise ValueError("dpi and size both set the scale: give only one")
-    if appearance.quality is not None and appearance.format not in _LOSSY:
-        raise ValueError("quality applies only to the formats jpeg and webp")
-    if appearance.color == "rgba" and appearance.format in _OPAQUE:
-        raise ValueError(f"{appearance.format} cannot hold the color rgba: use png, webp or tiff")
-    # With the defaults spelt out, a rerun that names one is seen to ask for the same.
-    if appearance.size is None:
-        appearance = appearance._replace(dpi=appearance.dpi or _DEFAULT_DPI)
-    if appearance.format in _LOSSY:
-        appearance = appearance._replace(quality=appearance.quality or _DEFAULT_QUALITY)
-    return Options(appearance, scope, filing)
+class RenderFilesOptions(FilesOptions, RendererOptions, total=False):
+    """The options of the function render_files()."""

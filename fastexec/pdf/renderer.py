@@ -1,30 +1,33 @@
 """Renderer: warm workers, and everything that can be asked of them."""
 
-import contextlib
 import itertools
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from fastexec import CancellationToken, CancellationTokenSourceEx, Dispatch, Priority, Task
-from fastexec.pdf import checks
-from fastexec.pdf.batch import Batch
-from fastexec.pdf.dispatcher import Dispatcher
+from fastexec.pdf._backends import Backend
+from fastexec.pdf._backends.local import LocalBackend
+from fastexec.pdf._batch.batch import Batch
+from fastexec.pdf._batch.resume import ResumeState
+from fastexec.pdf._options import (
+    Options,
+    WorkerOptions,
+    checks,
+    options_for_files,
+    options_in_memory,
+    take,
+)
+from fastexec.pdf._protocol import CountPages, DrawPage, MeasurePages
+from fastexec.pdf._storage.sinks import FolderSink
+from fastexec.pdf._storage.sources import Input, Source, source_of
 from fastexec.pdf.errors import ClusterError
-from fastexec.pdf.ledger import Ledger
-from fastexec.pdf.manifest import Manifest
-from fastexec.pdf.options import Options, Staffing, options_for_files, options_in_memory, take
-from fastexec.pdf.page import DocumentInfo, Page
-from fastexec.pdf.records import Record, Report
-from fastexec.pdf.steps import Action, Document, Input, Step, Workshop
-from fastexec.pdf.workshop import LocalWorkshop
+from fastexec.pdf.options import FilesOptions, PageOptions, PagesOptions, Path
+from fastexec.pdf.results import DocumentInfo, Page, Record, Report
 
 if TYPE_CHECKING:
     from distributed import Client
-
-Path = str | os.PathLike[str]
 
 _LOOK_AHEAD = 2  # pages for each worker
 
@@ -32,12 +35,22 @@ _LOOK_AHEAD = 2  # pages for each worker
 class Renderer:
     """Worker processes that stay warm. Any number of threads may share it.
 
-    `workers` defaults to the usable CPUs. A worker that passes `memory_limit`, in bytes or as
-    text such as "2G", fails its page and is replaced. With a Dask `client`, or the address of a
-    `scheduler`, the work is done on that cluster. Idle workers end after `idle_timeout` seconds.
-    `fork_first` is ProcessExecutor's, and forks at once.
+    Every method takes `priority`, the lane that its pages wait in, and `token`, which cancels
+    them. A `source` is a path, bytes or a binary file. A bad option raises TypeError or
+    ValueError at the call, and a closed renderer ExecutorShutdown.
 
-    The methods' `options` are the command's, such as dpi=200, max_side=2048 or forms=False.
+    Args:
+        workers: How many processes. The default is the usable CPUs.
+        memory_limit: Resident memory for each worker, in bytes or as text such as "2G". One that
+            passes it fails its page, and is replaced. The default is its share of the usable
+            memory, from 1 to 4 GiB.
+        client: A Dask client, to do the work on its cluster.
+        scheduler: The address of a Dask scheduler, likewise.
+        idle_timeout: Seconds after which an idle worker ends. By default none does.
+        fork_first: Fork the first workers, at once, as ProcessExecutor can.
+
+    Raises:
+        ClusterError: The cluster cannot be reached, or has another version of fastexec.
     """
 
     def __init__(
@@ -51,8 +64,7 @@ class Renderer:
         fork_first: bool = False,
     ) -> None:
         given = {"workers": workers, "memory_limit": memory_limit, "scheduler": scheduler}
-        workshop = _open_workshop(take(Staffing, given), client, idle_timeout, fork_first)
-        self._dispatcher = Dispatcher(workshop, idle_timeout)
+        self._backend = _open_backend(take(WorkerOptions, given), client, idle_timeout, fork_first)
 
     def info(
         self,
@@ -65,10 +77,14 @@ class Renderer:
         reply: Callable[[Task[DocumentInfo]], object] | None = None,
         dispatch: Dispatch = Dispatch.WORKER,
     ) -> Task[DocumentInfo]:
-        """A task with the document's page count and sizes. It draws nothing."""
+        """Read a document's page count and sizes, drawing nothing.
+
+        `password` and `timeout` are as in PageOptions, and `reply` and `dispatch` as in
+        Executor.submit(). The task fails with a RenderError if the document cannot be opened.
+        """
         options = options_in_memory({"password": password, "timeout": timeout})
-        step = Step(Action.MEASURE, Document.of(source), options)
-        return self._dispatcher.submit(step, priority, token, reply, dispatch)
+        request = MeasurePages(source_of(source), options)
+        return self._backend.submit(request, priority, token, reply, dispatch)
 
     def submit_page(
         self,
@@ -79,14 +95,17 @@ class Renderer:
         token: CancellationToken | None = None,
         reply: Callable[[Task[Page]], object] | None = None,
         dispatch: Dispatch = Dispatch.WORKER,
-        **options: Any,
+        **options: Unpack[PageOptions],
     ) -> Task[Page]:
-        """A task with one Page, or its RenderError. Pages are numbered from 1."""
+        """Draw the page of that `number`, from 1. The task fails with the page's RenderError.
+
+        `reply` and `dispatch` are as in Executor.submit().
+        """
         if "pages" in options:
             raise TypeError("submit_page() takes one page's number, and no pages=")
-        settled = options_in_memory(options | {"pages": [number]})
-        step = Step(Action.DRAW, Document.of(source), settled, settled.scope.pages.spans[0][0])
-        return self._dispatcher.submit(step, priority, token, reply, dispatch)
+        checked = options_in_memory({**options, "pages": [number]})
+        request = DrawPage(source_of(source), checked, checked.document.pages.spans[0][0])
+        return self._backend.submit(request, priority, token, reply, dispatch)
 
     def render_pages(
         self,
@@ -94,14 +113,16 @@ class Renderer:
         *,
         priority: Priority = Priority.NORMAL,
         token: CancellationToken | None = None,
-        **options: Any,
+        **options: Unpack[PagesOptions],
     ) -> Generator[Page]:
-        """The pages of a path, bytes or binary file, in order, drawn a few ahead of the reader.
+        """The pages in order, drawn a few ahead of the reader. Closing it cancels the rest.
 
-        It raises the RenderError of the first page that fails. Closing it cancels the rest.
+        Raises:
+            RenderError: From the iteration, at the first page that fails.
+            OperationCancelled: Likewise, once `token` is cancelled.
         """
-        settled = options_in_memory(options)
-        return self._each_page(Document.of(source), settled, Priority(priority), token)
+        checked = options_in_memory({**options})
+        return self._each_page(source_of(source), checked, Priority(priority), token)
 
     def render_files(
         self,
@@ -112,17 +133,27 @@ class Renderer:
         token: CancellationToken | None = None,
         progress: Callable[[Record], object] | None = None,
         estimate: Callable[[int], object] | None = None,
-        **options: Any,
+        **options: Unpack[FilesOptions],
     ) -> Report:
-        """Render files and folders into `output`, doing only what earlier runs have left.
+        """Render files and folders into a folder, doing only what earlier runs have left.
 
-        A source or page that fails is recorded, and the rest go on. `progress(record)` is called
-        on this thread, each time after `estimate(count)` has told how many to expect in all.
-        It raises OperationCancelled if `token` is cancelled, and OutputError if nothing more can
-        be written. The same call then resumes.
+        A source or page that fails is recorded, and the rest go on. After any exception, the same
+        call resumes.
+
+        Args:
+            inputs: PDFs, and folders to search for them.
+            output: The folder for the pages and the manifest. It is made if need be.
+            progress: Called on this thread with each page's or failed source's record.
+            estimate: Called before `progress`, with how many records to expect in all.
+
+        Raises:
+            OperationCancelled: `token` was cancelled.
+            FolderError: `output` is read-only, in use, or has a manifest that is not ours.
+            OutputError: Nothing more can be written, as when the disk is full.
+            ClusterError: The cluster cannot go on.
         """
-        settled, priority = options_for_files(options), Priority(priority)
-        paths, folder = checks.paths(inputs), checks.absolute_path(output)
+        checked, priority = options_for_files({**options}), Priority(priority)
+        paths, sink = checks.paths(inputs), FolderSink(checks.output_folder(output))
         stop = CancellationTokenSourceEx(*([] if token is None else [token]))
         report = Report()
 
@@ -134,16 +165,17 @@ class Renderer:
                 progress(record)
 
         if paths:
-            with contextlib.closing(Manifest(folder)) as manifest:
-                ledger = Ledger(manifest, paths, settled)
-                Batch(self._dispatcher, ledger, folder, settled, priority, stop, announce).run(
-                    paths
-                )
+            with ResumeState(sink, paths, checked) as state:
+                Batch(self._backend, state, sink, checked, priority, stop, announce).run(paths)
         return report
 
     def close(self, cancel_pending: bool = False) -> None:
-        """Finish the submitted pages, or cancel them, and end the workers."""
-        self._dispatcher.close(cancel_pending)
+        """Finish the submitted pages, or cancel them if `cancel_pending`, and end the workers."""
+        try:
+            self._backend.close(cancel_pending)
+        except KeyboardInterrupt:
+            self._backend.close(cancel_pending=True)
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -157,23 +189,18 @@ class Renderer:
         self.close(cancel_pending=exc_type is not None)
 
     def _each_page(
-        self,
-        document: Document,
-        options: Options,
-        priority: Priority,
-        token: CancellationToken | None,
+        self, source: Source, options: Options, priority: Priority, token: CancellationToken | None
     ) -> Generator[Page]:
-        def submit(action: Action, page: int | None = None) -> Task[Any]:
-            return self._dispatcher.submit(Step(action, document, options, page), priority, token)
-
-        tasks = deque([submit(Action.COUNT)])
+        counting = self._backend.submit(CountPages(source, options), priority, token)
+        tasks: deque[Task[Any]] = deque([counting])
         try:
-            page_count = tasks[0].result()
-            options.scope.pages.check_against(document.label, page_count)
+            page_count, version = counting.result()
+            options.check_pages(source.name, page_count)
             drawings = (
-                submit(Action.DRAW, page) for page in options.scope.pages.within(page_count)
+                self._backend.submit(DrawPage(source.at(version), options, page), priority, token)
+                for page in options.document.pages.within(page_count)
             )
-            tasks = deque(itertools.islice(drawings, _LOOK_AHEAD * self._dispatcher.pace().errands))
+            tasks = deque(itertools.islice(drawings, _LOOK_AHEAD * self._backend.count_workers()))
             while tasks:
                 tasks[0].result()  # in place, so that an interrupt cancels it too
                 if token is not None:
@@ -185,18 +212,18 @@ class Renderer:
                 task.cancel()
 
 
-def _open_workshop(
-    staffing: Staffing, client: "Client | None", idle_timeout: float | None, fork_first: bool
-) -> Workshop:
-    if client is None and staffing.scheduler is None:
-        return LocalWorkshop(staffing.workers, staffing.memory_limit, idle_timeout, fork_first)
-    if staffing.workers is not None or (client is not None and staffing.scheduler is not None):
+def _open_backend(
+    options: WorkerOptions, client: "Client | None", idle_timeout: float | None, fork_first: bool
+) -> Backend:
+    if client is None and options.scheduler is None:
+        return LocalBackend(options.workers, options.memory_limit, idle_timeout, fork_first)
+    if options.workers is not None or (client is not None and options.scheduler is not None):
         raise ValueError("give only one of workers, scheduler and client")
     try:
-        from fastexec.pdf.cluster.workshop import ClusterWorkshop
+        from fastexec.pdf._backends.dask.backend import DaskBackend
     except ImportError as error:
         raise ClusterError(
             f"a cluster needs the dask extra ({error}): in fastexec's source folder, run "
             "pip install '.[dask]'"
         ) from None
-    return ClusterWorkshop(client, staffing.scheduler, staffing.memory_limit)
+    return DaskBackend(client, options.scheduler, options.memory_limit, idle_timeout)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import fastexec
-from fastexec._cpus import usable_cpu_count
+from fastexec._resources import usable_cpu_count, usable_memory
 from support.bodies import echo, fail
 from support.gates import PATIENCE, Gate, eventually
 
@@ -233,3 +233,19 @@ class TestUsableCpus:
     def test_affinity_decides_the_default(self, executors, monkeypatch):
         monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0})
         assert executors().get_stats().worker_count == 1
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "limit"),
+    [
+        ("0::/a/b", {"a/memory.max": "5000", "a/b/memory.max": "max"}, 5000),
+        ("4:memory:/", {"memory/memory.limit_in_bytes": "7000"}, 7000),
+        ("4:memory:/", {"memory/memory.limit_in_bytes": str(2**63 - 4096)}, None),
+    ],
+)
+def test_usable_memory(tmp_path, membership, files, limit):
+    for name, text in {"cgroup": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    machines = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    assert usable_memory(str(tmp_path), str(tmp_path)) == (limit or machines)

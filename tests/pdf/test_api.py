@@ -13,6 +13,8 @@ import pytest
 
 import fastexec
 from fastexec import CancellationTokenSource, Dispatch, OperationCancelled, Priority, pdf
+from fastexec.pdf import _options
+from fastexec.pdf._backends import local
 from support.gates import PATIENCE, eventually, in_thread
 from support.pdfs import RED_SQUARE, Page, make_pdf, numbered_pages, slow_page, write_pdf
 from support.processes import children_of, open_descriptors, run_script
@@ -38,6 +40,68 @@ def test_pages_come_in_order_and_stay_valid(renderer, given):
     for page, reference in zip(pages, reference_pages(source, dpi=100), strict=True):
         assert numpy.asarray(page).shape == (page.height, page.width, 3)
         assert largest_difference(page.to_pil(), reference) == 0
+
+
+def test_a_file_object_works_again_and_again(renderer):
+    file = io.BytesIO()
+    file.write(make_pdf(Page(), Page()))
+    assert renderer.info(file).result().page_count == 2  # though it is at its end
+    file.seek(0)
+    assert [len(list(renderer.render_pages(file))) for _ in range(2)] == [2, 2]
+
+
+def test_a_stream_that_is_used_up_says_so(renderer):
+    reader, writer = os.pipe()
+    os.write(writer, make_pdf(Page()))
+    os.close(writer)
+    with open(reader, "rb") as stream:
+        assert renderer.info(stream).result().page_count == 1
+        with pytest.raises(pdf.InvalidDocument, match="cannot be rewound"):
+            renderer.info(stream)
+
+
+def test_a_continuation_holds_no_render_worker(lone, gate):
+    data = make_pdf(Page())
+    lone.submit_page(data, 1).then(gate)
+    gate.await_arrival()
+    assert lone.submit_page(data, 1).result(PATIENCE).number == 1
+
+
+def test_a_page_that_was_submitted_is_drawn_at_exit():
+    write_pdf(Path("a.pdf"))
+    output = run_script("""
+        from fastexec import pdf
+        pdf.Renderer(1).submit_page("a.pdf", 1, reply=lambda task: print(task.result().number))
+    """)
+    assert output == "1"
+
+
+@pytest.mark.parametrize("output", ["-", "s3://bucket/pages", Path("gs://bucket")])
+def test_a_url_or_a_dash_never_becomes_a_folder(renderer, render, output):
+    source = write_pdf(Path("a.pdf"))
+    with pytest.raises(ValueError, match="must be a local folder"):
+        renderer.render_files(source, output)
+    assert render(source, "-o", output).status == 2
+    assert os.listdir() == ["a.pdf"]
+
+
+def test_the_typed_options_are_those_that_are_checked():
+    groups = (_options.ImageOptions, _options.DocumentOptions, _options.OutputOptions)
+    assert set(pdf.FilesOptions.__annotations__) == {n for each in groups for n in each._fields}
+
+
+@pytest.mark.parametrize(
+    ("usable", "workers", "limit"), [(64, 2, 4), (12, 4, 3), (2, 8, 1)], ids=str
+)
+def test_the_default_memory_limit_is_a_workers_share(monkeypatch, usable, workers, limit):
+    monkeypatch.setattr(fastexec, "usable_memory", lambda: usable << 30)
+    assert local.default_memory_limit(workers) == limit << 30
+
+
+def test_a_page_past_the_default_limit_fails_and_names_the_option(monkeypatch):
+    monkeypatch.setattr(local, "_GREATEST_MEMORY_LIMIT", 150 << 20)
+    with pdf.Renderer(1) as renderer, pytest.raises(pdf.RenderCrash, match="memory_limit= raises"):
+        renderer.submit_page(make_pdf(Page(size=(4000, 4000))), 1).result()
 
 
 def test_an_array_is_a_view_that_outlives_its_page(renderer):
@@ -69,9 +133,9 @@ def test_info_gives_sizes_as_displayed(renderer):
     [
         (b"", {}, pdf.InvalidDocument, "<bytes>: the file is empty"),
         (b"<html>", {}, pdf.InvalidDocument, "HTML page"),
-        (make_pdf(Page(), password="x"), {}, pdf.PasswordError, "needs a password"),
+        (make_pdf(Page(), password="x"), {}, pdf.PasswordError, r"needs a password \(password=\)"),
         (make_pdf(Page(), Page(size=(9, 16000))), {}, pdf.PageTooLarge, "<bytes>, page 2: "),
-        (make_pdf(Page()), {"pages": 2}, pdf.RenderError, "matches none"),
+        (make_pdf(Page()), {"pages": 2}, pdf.RenderError, "pages= matches none"),
         (make_pdf(slow_page()), {"timeout": 0.5}, pdf.PageTimeout, "page 1: rendering timed out"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -204,7 +268,7 @@ def test_an_urgent_page_waits_only_for_the_page_being_drawn(lone):
     assert (batch().rendered, written) == (30, [])
 
 
-def test_an_errand_makes_way_between_two_pages(lone):
+def test_a_batch_makes_way_between_two_pages(lone):
     before = set(children_of(os.getpid()))
     source = write_pdf(Path("a.pdf"), *numbered_pages(900))
     counts = []

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastexec.pdf.selection import PageSelection
+from fastexec.pdf._options.selection import PageSelection
 from support.gates import PATIENCE
 from support.pdfs import Page, write_pdf
 from support.processes import run_script, started

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from fastexec import current_token
-from fastexec.pdf.manifest import Manifest
-from fastexec.pdf.output import write_whole
+from fastexec.pdf._batch.manifest import Manifest
+from fastexec.pdf._storage.sinks import FolderSink
 from support.gates import PATIENCE, eventually
 from support.pdfs import Page, make_pdf, slow_page, write_pdf
-from support.processes import is_alive, started
+from support.processes import is_alive, started, started_script
 from support.rendering import await_slow_page, run_with_own_mounts
 
 WHOLE = make_pdf(Page(), Page())
@@ -85,6 +85,14 @@ def test_a_page_count_that_is_too_high_names_the_missing_page(render):
     assert "page 2: the page is missing" in outcome.messages
 
 
+def test_a_page_count_that_is_wildly_false_costs_one_failure(render, renderer):
+    source = write_pdf(Path("a.pdf"), Page(), claimed_count=100_000)
+    outcome = render(source)
+    assert (outcome.pages("done"), outcome.pages("failed")) == ([1], [2])
+    assert "the rest of the 100,000 that the file claims" in outcome.messages
+    assert renderer.info(source).result() == (2, [(144, 72), (0, 0)])
+
+
 @pytest.mark.parametrize("in_form", [False, True])
 def test_a_slow_page_times_out_alone(render, in_form):
     source = write_pdf(Path("a.pdf"), slow_page(in_form=in_form), Page())
@@ -118,6 +126,7 @@ def test_a_page_past_the_memory_limit_fails_alone(render):
     outcome = render(source, "--memory-limit=150M", "--workers=1")
     assert (outcome.pages("failed"), outcome.pages("done")) == ([1], [2])
     assert "passed its memory limit" in outcome.messages
+    assert "--memory-limit raises it" in outcome.messages
 
 
 class TestWhileAPageIsBeingDrawn:
@@ -154,9 +163,9 @@ class TestOutput:
             yield b"half"
             raise OSError(errno.ENOSPC, "full")
 
-        write_whole("out/page.png", [b"old"], current_token())
+        FolderSink("out").write("page.png", [b"old"], current_token(), False)
         with pytest.raises(OSError, match="full"):
-            write_whole("out/page.png", pieces(), current_token())
+            FolderSink("out").write("page.png", pieces(), current_token(), False)
         assert [(path.name, path.read_bytes()) for path in Path("out").iterdir()] == [
             ("page.png", b"old")
         ]
@@ -178,6 +187,29 @@ class TestOutput:
         assert summary.startswith("Stopped: ")
         assert rest == ["status 1", "status 0", "12"]
 
+    def test_a_full_disk_under_the_records_is_named(self):
+        arguments = ("-m", "fastexec", "render", write_pdf(Path("a.pdf")), "-o", "out", "--json")
+        with open("/dev/full", "w") as full, started(*arguments, stdout=full) as command:
+            [summary] = command.communicate(timeout=PATIENCE)[1].splitlines()
+        assert (command.returncode, "No space left on device" in summary) == (1, True)
+
+    @pytest.mark.parametrize("limit", [5, 8])
+    def test_too_few_descriptors_are_named(self, limit):
+        write_pdf(Path("a.pdf"))
+        script = f"""
+            import resource, sys
+            from fastexec import cli
+            from fastexec._process import crew
+            crew._SHORTAGE_PATIENCE = 0.01
+            resource.setrlimit(resource.RLIMIT_NOFILE, ({limit}, {limit}))
+            sys.argv[1:] = ["render", "a.pdf", "-o", "out"]
+            cli.run()
+        """
+        with started_script(script) as command:
+            complaint, summary = command.communicate(timeout=PATIENCE)[1].splitlines()
+        assert (command.returncode, summary.startswith("Stopped: ")) == (1, True)
+        assert "Too many open files" in complaint
+
     def test_a_read_only_folder_is_refused(self):
         write_pdf(Path("a.pdf"))
         Path("out").mkdir()
@@ -195,7 +227,7 @@ class TestOutput:
         assert "cannot write to out/a" in outcome.messages
 
     def test_a_second_run_on_the_same_folder_is_refused(self, render):
-        with contextlib.closing(Manifest("out")):
+        with contextlib.closing(Manifest(FolderSink("out"))):
             outcome = render(write_pdf(Path("a.pdf")))
         assert (outcome.status, outcome.files) == (2, [])
         assert "another run" in outcome.messages

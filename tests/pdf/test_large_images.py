@@ -11,11 +11,11 @@ import pytest
 from PIL import Image
 
 import fastexec
-from fastexec.pdf.drawing import images
-from fastexec.pdf.drawing.shelf import Shelf
-from fastexec.pdf.options import options_in_memory
-from fastexec.pdf.raster import Axis, Canvas, paste
-from fastexec.pdf.steps import Document
+from fastexec.pdf._options import options_in_memory
+from fastexec.pdf._storage.sources import source_of
+from fastexec.pdf._worker.drawing import images
+from fastexec.pdf._worker.drawing.cache import DocumentCache
+from fastexec.pdf._worker.raster import Axis, Canvas, paste
 from support.pdfs import BLACK_TEXT, RED_SQUARE, SQUARE_ANNOTATION, Page, make_pdf, write_pdf
 from support.processes import run_script
 from support.reference import largest_difference
@@ -54,19 +54,19 @@ COLOR, JPEG = lossless(picture("RGB")), jpeg(picture("RGB"))
 
 
 @pytest.fixture(scope="module")
-def shelf():
-    return Shelf()
+def documents():
+    return DocumentCache()
 
 
 @pytest.fixture
-def compare(shelf, monkeypatch):
+def compare(documents, monkeypatch):
     """Draws in this process. Gives our image, PDFium's, and how many images we scaled."""
     pastes = []
     monkeypatch.setattr(images, "paste", lambda *args: pastes.append(paste(*args)))
 
     def draw(data, **given):
         options, canvas = options_in_memory(given), Canvas()
-        document = shelf.open(Document.of(data), options)
+        document, _ = documents.open(source_of(data), options)
         drawing = document.draw(1, options, canvas, fastexec.current_token())
         pixels = memoryview(bytearray(canvas.width * canvas.height * 4))
         canvas.pack_rows(0, canvas.height, 4, pixels)
@@ -222,13 +222,13 @@ def test_a_page_comes_out_the_same_whatever_was_drawn_before_it(renderer):
     assert drawn[0] != renderer.submit_page(source, 1, exact=True).result().data
 
 
-def test_a_late_page_comes_out_the_same_whether_or_not_it_is_drawn_first(shelf):
+def test_a_late_page_comes_out_the_same_whether_or_not_it_is_drawn_first(documents):
     scan, blanks = Page(FULL_PAGE, images=[JPEG]), [Page("")] * 8000
-    source = Document.of(make_pdf(*blanks, scan, *blanks, scan))
+    source = source_of(make_pdf(*blanks, scan, *blanks, scan))
 
     def draw(number):
         options, canvas = options_in_memory({}), Canvas()
-        shelf.open(source, options).draw(number, options, canvas, fastexec.current_token())
+        documents.open(source, options)[0].draw(number, options, canvas, fastexec.current_token())
         return ctypes.string_at(canvas.address, canvas.width * canvas.height * 4)
 
     assert len({draw(number) for number in (16002, 8001, 16002)}) == 1

@@ -164,6 +164,18 @@ class TestFonts:
         assert "warning: a.pdf, pages 1-2: text is blank where the font Squares" in outcome.messages
         assert sum(bool(record["warnings"]) for record in outcome.records) == 2
 
+    def test_a_skipped_page_keeps_its_warning_until_the_font_arrives(self, renderer):
+        source = write_pdf(Path("a.pdf"), Page(JAPANESE_TEXT), Page())
+        Path("fonts").mkdir()
+
+        def run():
+            report = renderer.render_files(source, "out", font_dir="fonts")
+            return report.rendered, [record.page for record in report.warnings]
+
+        assert (run(), run()) == ((2, [1]), (0, [1]))
+        write_font(Path("fonts/new"))
+        assert (run(), run()) == ((1, []), (0, []))  # though the workers listed the fonts before
+
     def test_invisible_text_needs_no_font(self, draw):
         assert draw(Page(f"{BLACK_TEXT} 3 Tr {JAPANESE_TEXT}")).warnings == ()
 

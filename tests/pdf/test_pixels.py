@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from fastexec.pdf.encoding.png import encode_png
-from fastexec.pdf.encoding.strips import deflate
-from fastexec.pdf.encoding.tiff import encode_tiff
-from fastexec.pdf.raster import Canvas
+from fastexec.pdf._worker.encoding.png import encode_png
+from fastexec.pdf._worker.encoding.strips import deflate
+from fastexec.pdf._worker.encoding.tiff import encode_tiff
+from fastexec.pdf._worker.raster import Canvas
 from support.pdfs import (
     BLACK_TEXT,
     RED_SQUARE,

@@ -1,13 +1,19 @@
 """The manifest: a rerun does only what is missing, and nobody else's file is touched."""
 
+import itertools
 import json
 import os
 import signal
+from importlib.metadata import version
 from pathlib import Path
+from zlib import crc32
 
+import pypdfium2
 import pytest
 
 from fastexec import pdf
+from fastexec.pdf._batch import checkpoints
+from fastexec.pdf._storage.sinks import FolderSink
 from support.gates import eventually
 from support.pdfs import RED_SQUARE, Page, numbered_pages, write_pdf
 from support.processes import started
@@ -32,11 +38,22 @@ def rerun(renderer):
     return run
 
 
+def entries():
+    return [json.loads(line) for line in MANIFEST.read_text().splitlines()]
+
+
+def drop_last_lines(count):
+    MANIFEST.write_text("".join(MANIFEST.read_text().splitlines(keepends=True)[:-count]))
+
+
 def test_the_manifest_and_json_have_the_same_record(render):
     source = write_pdf(Path("a.pdf"), Page(entries="/Rotate 90"))
-    [record] = render(source, "--dpi=144").records
-    run, claim, stored = map(json.loads, MANIFEST.read_text().splitlines())
-    assert (run["version"], claim["folder"], claim["pages"], stored) == (1, "a", "1", record)
+    [record] = render(source, "--dpi=144", "--text").records
+    run, claim, stored, checkpoint, end = entries()
+    assert (run["version"], claim["folder"], claim["pages"], stored) == (2, "a", "1", record)
+    assert (run["fastexec"], run["pdfium"]) == (version("fastexec"), pypdfium2.PDFIUM_INFO.tag)
+    assert (checkpoint["done"], end["status"]) == (1, "finished")
+    assert run["started"] <= checkpoint["time"] <= end["time"]
     assert record == {
         "type": "record",
         "source": str(source.absolute()),
@@ -55,24 +72,46 @@ def test_the_manifest_and_json_have_the_same_record(render):
         "error": None,
         "source_size": source.stat().st_size,
         "source_mtime_ns": source.stat().st_mtime_ns,
+        "files": [
+            {"kind": kind, "path": path, "bytes": len(data), "checksum": f"crc32:{crc32(data):08x}"}
+            for kind, (path, data) in zip(
+                ["png", "text"], sorted(files_in("out").items()), strict=True
+            )
+        ],
+        "replaced": False,
+        "fonts": None,
     }
 
 
-def test_a_version_1_manifest_is_understood(rerun):
-    source, status = str(Path("a.pdf").absolute()), Path("a.pdf").stat()
-    Path("out/a").mkdir(parents=True)
-    Path("out/a/page-0002.png").write_bytes(b"12345")
-    template = (Path(__file__).parent / "manifest-1.jsonl").read_text()
-    values = {
-        "ROOT": os.getcwd(),
-        "SOURCE": source,
-        "SIZE": status.st_size,
-        "TIME": status.st_mtime_ns,
-    }
-    for name, value in values.items():
-        template = template.replace(f'"{name}"', json.dumps(value))
-    MANIFEST.write_text(template)
-    assert rerun() == [1, 3]
+class TestVersion1:
+    """manifest-1.jsonl has a run to PNG in which page 3 failed, and then one with text."""
+
+    @pytest.fixture(autouse=True)
+    def folder(self, rerun):
+        source, status = str(Path("a.pdf").absolute()), Path("a.pdf").stat()
+        Path("out/a").mkdir(parents=True)
+        for name in ("page-0001.png", "page-0002.png", "page-0001.txt", "page-0002.txt"):
+            Path("out/a", name).write_bytes(b"12345")
+        template = (Path(__file__).parent / "manifest-1.jsonl").read_text()
+        values = {
+            "ROOT": os.getcwd(),
+            "SOURCE": source,
+            "SIZE": status.st_size,
+            "TIME": status.st_mtime_ns,
+        }
+        for name, value in values.items():
+            template = template.replace(f'"{name}"', json.dumps(value))
+        MANIFEST.write_text(template)
+
+    def test_nothing_that_was_done_is_drawn_again(self, rerun):
+        before = MANIFEST.read_text()
+        assert (rerun(pages=1, text=True), rerun(), rerun()) == ([], [3], [])
+        assert MANIFEST.read_text().startswith(before)
+
+    def test_only_the_text_that_it_wrote_counts_as_ours(self, rerun):
+        write_pdf(Path("a.pdf"), Page(RED_SQUARE))
+        assert rerun() == [1]
+        assert sorted(os.listdir("out/a")) == ["page-0001.png", "page-0002.txt"]
 
 
 def test_only_missing_or_damaged_pages_are_drawn_again(rerun):
@@ -111,7 +150,7 @@ def test_an_option_that_affects_the_bytes_draws_again(rerun, option):
 def test_a_page_replaced_just_before_a_kill_is_not_trusted(rerun):
     rerun(format="ppm")
     rerun(format="ppm", rotate=180, pages=1)
-    MANIFEST.write_text("".join(MANIFEST.read_text().splitlines(keepends=True)[:-1]))
+    drop_last_lines(3)
     assert rerun(format="ppm") == [1]
 
 
@@ -169,6 +208,112 @@ class TestOwnership:
         assert (outcome.status, files_in("out")) == (1, before)
         assert "holds pages of one/x.pdf" in outcome.messages
 
+    def test_overwriting_leaves_nothing_of_the_other_source(self, render):
+        render(write_pdf(Path("one/x.pdf"), *numbered_pages(3)), "--text")
+        Path("out/x/page-0009.txt").write_text("mine")
+        other = write_pdf(Path("two/x.pdf"), Page())
+        assert render(other, "--overwrite").files == ["x/page-0001.png", "x/page-0009.txt"]
+        assert render(other, "--text").pages("done") == [1]
+        assert Path("out/x/page-0001.txt").read_text() == "Page"
+
+    def test_a_users_text_file_is_never_taken_replaced_or_removed(self, rerun, render):
+        rerun(pages=1, text=True)
+        rerun()
+        (mine := Path("out/a/page-0002.txt")).write_text("corrected by hand")
+        for _ in range(2):
+            outcome = render("a.pdf", "--text")
+            assert outcome.pages("failed") == [2]
+            assert "no run has written out/a/page-0002.txt; --overwrite" in outcome.messages
+        write_pdf(Path("a.pdf"), Page(RED_SQUARE), Page())
+        assert rerun() == [1, 2]
+        assert mine.read_text() == "corrected by hand"
+        assert rerun(text=True, overwrite=True) == [1, 2]
+        assert mine.read_text() == "Page"
+
+
+class TestPowerCut:
+    @pytest.mark.parametrize("name", ["page-0002.png", "page-0002.txt"])
+    @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: bytes(len(data))])
+    def test_what_came_after_the_last_checkpoint_is_verified(self, rerun, name, damage):
+        rerun(text=True)
+        whole = files_in("out")
+        drop_last_lines(2)
+        Path("out/a", name).write_bytes(damage(whole[f"a/{name}"]))
+        assert (rerun(text=True), files_in("out")) == ([2], whole)
+
+    def test_what_came_before_it_is_not_read(self, rerun, monkeypatch):
+        rerun()
+        monkeypatch.delattr(FolderSink, "checksum_of")
+        assert rerun() == []
+
+    def test_a_checkpoint_counts_only_the_pages_from_before_its_sync(self, renderer, monkeypatch):
+        done_at_sync = []
+        count_done = lambda: MANIFEST.read_text().count('"status": "done"')  # noqa: E731
+        monkeypatch.setattr(checkpoints, "_INTERVAL", 0)
+        monkeypatch.setattr(checkpoints, "_LARGEST_SHARE", 1)
+        monkeypatch.setattr(FolderSink, "sync", lambda *_: done_at_sync.append(count_done()))
+        renderer.render_files(write_pdf(Path("a.pdf"), *numbered_pages(200)), "out")
+        counts = [entry["done"] for entry in entries() if entry["type"] == "checkpoint"]
+        assert (len(counts) > 1, counts[-1]) == (True, 200)
+        assert all(map(int.__le__, counts[:-1], done_at_sync))
+
+    @pytest.mark.parametrize("tail", [b"", bytes(300), bytes(300) + b'1}\n{"type": "record"}\n'])
+    def test_a_lost_claim_blocks_nothing(self, rerun, tail):
+        rerun()
+        whole = files_in("out")
+        MANIFEST.write_bytes(MANIFEST.read_bytes().splitlines(True)[0] + tail)
+        Path("out/a/page-0002.png").write_bytes(whole["a/page-0002.png"][:100] + bytes(50))
+        Path("out/a/page-0003.png").write_bytes(b"")
+        assert (rerun(), files_in("out"), rerun()) == ([1, 2, 3], whole, [])
+
+    def test_nor_does_it_excuse_replacing_a_users_file(self, rerun, render):
+        rerun()
+        MANIFEST.write_bytes(MANIFEST.read_bytes().splitlines(True)[0])
+        Path("out/a/page-0002.png").write_bytes(b"mine")
+        assert render("a.pdf").pages("failed") == [2]
+        assert Path("out/a/page-0002.png").read_bytes() == b"mine"
+
+    def test_an_image_that_was_replaced_under_a_lost_claim_is_noticed(self, rerun):
+        rerun(format="ppm")
+        rerun(format="ppm", rotate=180, pages=1)
+        drop_last_lines(4)
+        assert rerun(format="ppm") == [1]
+
+
+class TestChangedMidRun:
+    @pytest.mark.parametrize("in_place", [False, True])
+    def test_every_page_is_of_the_new_version(self, renderer, in_place):
+        source = write_pdf(Path("a.pdf"), *numbered_pages(60))
+        new = write_pdf(Path("new.pdf"), *[Page()] * 2)
+
+        def replace(record):
+            if new.exists() and record.page > 5:
+                source.write_bytes(new.read_bytes()) if in_place else os.replace(new, source)
+                new.unlink(missing_ok=True)
+
+        assert renderer.render_files(source, "out", text=True, progress=replace).failures == []
+        assert [path.read_text() for path in Path("out/a").glob("*.txt")] == ["Page"] * 2
+        assert renderer.render_files(source, "out", text=True).skipped == 2
+
+    def test_one_that_keeps_changing_fails(self, renderer):
+        source, times = write_pdf(Path("a.pdf"), *numbered_pages(30)), itertools.count(1)
+        touch = lambda record: os.utime(source, (0, next(times)))  # noqa: E731
+        failures = renderer.render_files(source, "out", progress=touch).failures
+        assert {record.error for record in failures} == {"it changed while it was being rendered"}
+
+    def test_pages_in_memory_are_never_of_two_versions(self, renderer):
+        pages = renderer.render_pages(write_pdf(Path("a.pdf"), *numbered_pages(20)))
+        next(pages)
+        write_pdf(Path("new.pdf"), *[Page()] * 20).replace("a.pdf")
+        with pytest.raises(pdf.InvalidDocument, match="changed while"):
+            list(pages)
+
+
+def test_a_rerun_says_how_many_pages_it_has_replaced(rerun, render):
+    rerun(pages="1-2")
+    assert "Replaced 2 pages drawn with other options" in render("a.pdf", "--dpi=72").messages
+    assert "Replaced" not in render("a.pdf", "--dpi=72", "--text").messages
+
 
 class TestRoot:
     def test_retrying_one_file_puts_it_in_the_same_place(self, render):
@@ -199,12 +344,18 @@ class TestFailures:
             [2],
         ]
 
+    def test_a_sources_failure_is_cleared_once_it_opens(self, render):
+        for _ in range(2):
+            render("in", "--password=secret")
+        whole = [e for e in entries() if e["type"] == "record" and e["page"] is None]
+        assert [entry["status"] for entry in whole] == ["failed", "cleared"]
+
     def test_skip_failed_reports_them_without_retrying(self, render):
         lines = len(MANIFEST.read_text().splitlines())
         outcome = render("in", "--password=secret", "--skip-failed")
         assert (outcome.status, outcome.pages("done")) == (1, [])
         assert "2 failures" in outcome.messages
-        assert len(MANIFEST.read_text().splitlines()) == lines + 1
+        assert len(MANIFEST.read_text().splitlines()) == lines + 2  # the run's first and last
 
     def test_skip_failed_retries_what_has_changed(self, render):
         write_pdf(Path("in/locked.pdf"))
@@ -216,6 +367,7 @@ class TestDamage:
     def test_a_torn_last_line_is_tolerated(self, rerun, cut, redrawn):
         rerun(pages="1-2")
         rerun()
+        drop_last_lines(2)
         MANIFEST.write_bytes(MANIFEST.read_bytes()[:-cut])
         assert (rerun(), rerun()) == (redrawn, [])
 
@@ -236,7 +388,7 @@ class TestDamage:
             ('{"image": "a.png"}\n', "not a fastexec manifest"),
             ('{"type": "photo", "version": 1}', "not a fastexec manifest"),
             ("my notes", "not a fastexec manifest"),
-            ('{"type": "run", "version": 2}\n', "needs a newer fastexec"),
+            ('{"type": "run", "version": 3}\n', "needs a newer fastexec"),
             ('{"type": "run", "version": 1, \0\0\n{}\n', "line 1 is damaged"),
         ],
     )

@@ -1,6 +1,6 @@
 """Memory limits, killing on demand, and large buffers."""
 
-import io
+import re
 import tracemalloc
 
 import numpy
@@ -52,11 +52,10 @@ def test_a_forked_worker_is_charged_only_for_what_it_adds():
 
 
 def test_the_memory_limit_holds_where_the_kernel_keeps_no_peak(processes, monkeypatch):
-    def open_without_peak(path, mode):
-        with open(path, mode) as status:
-            return io.BytesIO(b"".join(line for line in status if b"VmHWM" not in line))
+    def read_without_peak(descriptor, read=memory._read):
+        return re.sub(rb"VmHWM.*\n", b"", read(descriptor))
 
-    monkeypatch.setattr(memory, "open", open_without_peak, raising=False)
+    monkeypatch.setattr(memory, "_read", read_without_peak)
     hog = lambda token: (b"x" * (150 * MB), token.wait_for_cancellation(PATIENCE))  # noqa: E731
     assert "memory limit" in processes(1, memory_limit=100 * MB).submit(hog).exception().cause
 

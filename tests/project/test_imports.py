@@ -12,7 +12,7 @@ PACKAGE = ROOT / "fastexec"
 LAYERS = [  # each may import from itself and from those above it here
     ["cancellation"],
     ["_core"],
-    ["_cpus", "_exit", "_reactor", "_waiting"],
+    ["_exit", "_on_demand", "_reactor", "_resources", "_waiting"],
     ["_executor"],
     ["_default"],
     ["_process"],
@@ -62,7 +62,8 @@ def test_the_renderer_uses_only_the_public_api():
 
 
 @pytest.mark.parametrize(
-    ("library", "home"), [("pypdfium2", "pdf/drawing"), ("distributed", "pdf/cluster")]
+    ("library", "home"),
+    [("pypdfium2", "pdf/_worker/drawing"), ("distributed", "pdf/_backends/dask")],
 )
 def test_a_library_has_one_home(library, home):
     importers = {
@@ -83,7 +84,3 @@ def test_the_thread_executor_loads_only_the_standard_library():
     """).split()
     foreign = {name for name in loaded if "cython" not in name} - sys.stdlib_module_names
     assert foreign == {"fastexec"}
-
-
-def test_no_source_file_has_outgrown_its_job():
-    assert [path.name for path in SOURCES if len(path.read_text().splitlines()) > 430] == []

@@ -1,0 +1,51 @@
+"""Backends: where requests run. That is this machine's worker processes, or a Dask cluster."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+from fastexec import CancellationToken, Dispatch, Priority, Task
+from fastexec.pdf._protocol import BatchRequest, Outcome, Request
+
+Result = TypeVar("Result")
+
+
+class ChunkPolicy(NamedTuple):
+    """How a batch keeps a backend busy. A chunk is the requests that go in one task."""
+
+    chunks: int
+    """How many to have under way."""
+    chunks_per_document: int
+    """How many of those one document gets, for as long as there are other documents."""
+    seconds: float
+    """How long one should take. With 0, each is a single request."""
+    least_seconds: float
+    """And how short it may get, as the last pages are shared out."""
+    openings: int
+    """How many documents one may open just to count their pages."""
+
+
+class Backend(Protocol):
+    def count_workers(self) -> int: ...
+
+    def chunk_policy(self) -> ChunkPolicy: ...
+
+    def submit(
+        self,
+        request: Request[Result],
+        priority: Priority,
+        token: CancellationToken | None,
+        reply: Callable[[Task[Result]], object] | None = None,
+        dispatch: Dispatch = Dispatch.WORKER,
+    ) -> Task[Result]:
+        """A task with the request's result, or its RenderError."""
+
+    def submit_chunk(
+        self,
+        requests: Sequence[BatchRequest],
+        priority: Priority,
+        token: CancellationToken,
+        reply: Callable[[Task[list[Outcome]]], object],
+    ) -> Task[list[Outcome]]:
+        """A task with the outcomes of the first few requests, or the first's RenderError."""
+
+    def close(self, cancel_pending: bool) -> None: ...

@@ -1,0 +1,1 @@
+"""Running requests on Dask distributed, which does all the scheduling, transport and recovery."""

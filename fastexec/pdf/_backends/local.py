@@ -1,0 +1,153 @@
+"""Each request is one task on one ProcessExecutor, so a crash or a hang costs one page."""
+
+import functools
+import gc
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor
+from typing import TYPE_CHECKING, Any
+
+import fastexec
+from fastexec import (
+    CancellationToken,
+    CancellationTokenEx,
+    CancelReason,
+    Dispatch,
+    OperationCancelled,
+    Priority,
+    Task,
+)
+from fastexec.pdf._backends import ChunkPolicy, Result
+from fastexec.pdf._protocol import BatchRequest, Outcome, Request
+from fastexec.pdf.errors import PageTimeout, RenderCrash, RenderError
+
+if TYPE_CHECKING:
+    from fastexec.pdf._worker.page_worker import PageWorker
+
+_KILL_GRACE = 0.5  # for PDFium to notice a cancellation, before its process is killed
+_PAGES_PER_WORKER = 3  # one being drawn, and two so that it never waits for the batch's thread
+_LEAST_MEMORY_LIMIT, _GREATEST_MEMORY_LIMIT = 1 << 30, 4 << 30
+_MAX_SPARE_WORKERS = 256  # for replies that themselves wait for pages
+
+
+def default_memory_limit(workers: int) -> int:
+    share = fastexec.usable_memory() // workers
+    return min(max(share, _LEAST_MEMORY_LIMIT), _GREATEST_MEMORY_LIMIT)
+
+
+class LocalBackend:
+    def __init__(
+        self,
+        workers: int | None,
+        memory_limit: int | None,
+        idle_timeout: float | None,
+        fork_first: bool = False,
+    ) -> None:
+        self._workers = workers or fastexec.usable_cpu_count()
+        self._executor = fastexec.ProcessExecutor(
+            self._workers,
+            initializer=_page_worker,
+            memory_limit=memory_limit or default_memory_limit(self._workers),
+            kill_grace=_KILL_GRACE,
+            kill_on_cancel=True,
+            fork_first=fork_first,
+            idle_timeout=idle_timeout,
+            max_spare_workers=_MAX_SPARE_WORKERS,
+            name="fastexec-render",
+        )
+        if fork_first:  # now, before the program has threads or has the manifest open
+            self._executor.start(1)
+
+    def count_workers(self) -> int:
+        return self._workers
+
+    def chunk_policy(self) -> ChunkPolicy:
+        return ChunkPolicy(_PAGES_PER_WORKER * self._workers, _PAGES_PER_WORKER, 0.0, 0.0, 1)
+
+    def submit(
+        self,
+        request: Request[Result],
+        priority: Priority,
+        token: CancellationToken | None,
+        reply: Callable[[Task[Result]], object] | None = None,
+        dispatch: Dispatch = Dispatch.WORKER,
+    ) -> Task[Result]:
+        return self._submit(_perform, request, priority, token, reply, dispatch)
+
+    def submit_chunk(
+        self,
+        requests: Sequence[BatchRequest],
+        priority: Priority,
+        token: CancellationToken,
+        reply: Callable[[Task[list[Outcome]]], object],
+    ) -> Task[list[Outcome]]:
+        return self._submit(_perform_as_chunk, requests[0], priority, token, reply, Dispatch.WORKER)
+
+    def close(self, cancel_pending: bool) -> None:
+        self._executor.shutdown(cancel_pending)
+
+    def _submit(
+        self,
+        body: Callable[[CancellationTokenEx, Any], Result],
+        request: Request[object],
+        priority: Priority,
+        token: CancellationToken | None,
+        reply: Callable[[Task[Result]], object] | None,
+        dispatch: Dispatch,
+    ) -> Task[Result]:
+        return self._executor.submit(
+            body,
+            reply,
+            priority,
+            dispatch,
+            args=(request,),
+            token=token,
+            timeout=request.options.document.timeout,
+            affinity=request.source.key,  # opening a document and its fonts is worth saving
+            translate_error=functools.partial(_as_render_error, request, token),
+        )
+
+
+def _as_render_error(
+    request: Request[object], token: CancellationToken | None, error: BaseException
+) -> BaseException:
+    """An error that names the request's source and page, unless neither is to blame."""
+    where = request.source.name, request.page
+    if isinstance(error, RenderError):
+        return type(error)(*where, error.cause)
+    if isinstance(error, OperationCancelled):
+        if error.reason is not CancelReason.TIMEOUT or (token is not None and token.is_cancelled):
+            return error
+        doing = "opening" if request.page is None else "rendering"
+        return PageTimeout(
+            *where, f"{doing} timed out after {request.options.document.timeout:g} s"
+        )
+    if isinstance(error, fastexec.WorkerCrashed):
+        advice = f"; {request.options.name_of('memory_limit')} raises it" * error.over_memory_limit
+        return RenderCrash(*where, f"crashed: {error}{advice}")
+    if isinstance(error, BrokenExecutor) or not isinstance(error, Exception):
+        return error
+    if isinstance(error, MemoryError):
+        return RenderError(*where, "there is not enough memory for it")
+    return RenderError(*where, f"{type(error).__name__}: {error}")
+
+
+# In the worker processes. The parent can name these without loading PDFium.
+
+
+@functools.cache
+def _page_worker() -> "PageWorker":
+    """As an initializer, this keeps loading out of the first page's time."""
+    gc.disable()  # nothing that is loaded will be garbage, now or at exit
+    from fastexec.pdf._worker.page_worker import PageWorker
+
+    gc.freeze()
+    gc.enable()
+    return PageWorker()
+
+
+def _perform(token: CancellationTokenEx, request: Request[Result]) -> Result:
+    return _page_worker().perform(token, request)
+
+
+def _perform_as_chunk(token: CancellationTokenEx, request: Request[Outcome]) -> list[Outcome]:
+    return [_perform(token, request)]

@@ -1,0 +1,1 @@
+"""Rendering many files into a folder: planning, resuming, and the manifest."""

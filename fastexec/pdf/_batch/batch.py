@@ -1,0 +1,243 @@
+"""Rendering many files into a sink.
+
+All planning and recording is done on the caller's thread, so nothing here needs a lock, and a
+slow progress callback holds the workers back instead of filling the memory.
+"""
+
+import contextlib
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+
+import fastexec
+from fastexec import CancellationTokenSourceEx, Priority, Task
+from fastexec.pdf._backends import Backend
+from fastexec.pdf._batch.plan import MAX_FAILURES_IN_A_ROW, OpenDocument, Plan, PlannedPage
+from fastexec.pdf._batch.resume import ResumeState
+from fastexec.pdf._options import Options
+from fastexec.pdf._protocol import (
+    BatchRequest,
+    CountPages,
+    Destination,
+    Outcome,
+    PageCount,
+    WritePage,
+)
+from fastexec.pdf._storage.discovery import NamedSource, find_sources
+from fastexec.pdf._storage.sinks import TEXT, Sink, page_file_name
+from fastexec.pdf.errors import OutputError, PageTimeout, RenderCrash, RenderError
+from fastexec.pdf.results import Record
+
+_CHECK_INTERVAL = 1.0  # a cluster may have grown, or a checkpoint be due
+_MAX_RESTARTS = 3  # of a source that changes while it is being rendered
+
+ChunkTask = Task[list[Outcome]]
+
+
+class Batch:
+    def __init__(
+        self,
+        backend: Backend,
+        state: ResumeState,
+        sink: Sink,
+        options: Options,
+        priority: Priority,
+        stop: CancellationTokenSourceEx,
+        announce: Callable[[Record, int], object],
+    ) -> None:
+        """`announce` gets each record, and an estimate of how many there will be in all."""
+        self._backend = backend
+        self._state = state
+        self._sink = sink
+        self._options = options
+        self._priority = priority
+        self._stop = stop
+        self._announce = announce
+        self._plan = Plan(self._open_next_document)
+        self._under_way: dict[ChunkTask, list[PlannedPage]] = {}
+        self._finished: deque[ChunkTask] = deque()
+        self._one_has_finished = fastexec.Event()
+        self._unopened: deque[NamedSource | RenderError] = deque()
+        self._restarts: Counter[str] = Counter()
+        self._source_count = self._sized_sources = self._sized_records = 0
+
+    def run(self, inputs: Sequence[str]) -> None:
+        self._unopened.extend(find_sources(inputs, self._state.root))
+        self._source_count = len(self._unopened)
+        try:
+            while self._submit_chunks():
+                with fastexec.blocking():
+                    self._one_has_finished.wait(_CHECK_INTERVAL)
+                self._one_has_finished.clear()
+                while self._finished:
+                    self._take_in(self._finished.popleft())
+                self._state.checkpoints.advance()
+        finally:
+            self._wind_down()
+
+    def _wind_down(self) -> None:
+        """Stop what is under way, and keep the pages that were finished meanwhile."""
+        self._stop.cancel()
+        fastexec.wait(self._under_way)
+        for document in self._plan.documents:
+            self._sink.discard_partials(document.named.folder)
+        for task, chunk in self._under_way.items():
+            if not task.cancelled() and task.exception() is None:
+                for planned, outcome in zip(chunk, task.result(), strict=False):
+                    if isinstance(outcome, Record):
+                        self._record(outcome, planned.document)
+
+    # Going out
+
+    def _submit_chunks(self) -> bool:
+        """Return whether any is under way."""
+        self._stop.token.throw_if_cancelled()
+        policy = self._backend.chunk_policy()
+        while len(self._under_way) < policy.chunks and (chunk := self._plan.take(policy)):
+            requests = [self._request_for(*planned) for planned in chunk]
+            task = self._backend.submit_chunk(
+                requests, self._priority, self._stop.token, self._on_finished
+            )
+            self._under_way[task] = chunk
+        return bool(self._under_way)
+
+    def _request_for(self, document: OpenDocument, page: int | None) -> BatchRequest:
+        if page is None:
+            return CountPages(document.source, self._options)
+        assert document.claimed is not None
+        if foreign := document.claimed.foreign:
+            kinds = (self._options.image.format or "", TEXT)
+            foreign &= {page_file_name(page, kind) for kind in kinds}
+        to = Destination(self._sink, document.named.folder, foreign, document.claimed.fonts)
+        return WritePage(document.source, self._options, page, to)
+
+    def _open_next_document(self) -> OpenDocument | None:
+        """Deal with sources until one needs a worker."""
+        while self._unopened:
+            self._stop.token.throw_if_cancelled()
+            named = self._unopened.popleft()
+            try:
+                if isinstance(named, RenderError):
+                    raise named
+                version = named.source.identify().version
+            except RenderError as error:
+                self._fail_source(error, None)
+                continue
+            assert version is not None
+            document = OpenDocument(named, version)
+            if failure := self._state.earlier_failure(named, version):
+                self._note_size(1)
+                self._tell(failure)
+            elif page_count := self._state.page_count(named, version):
+                self._add_pages(document, page_count)
+            else:
+                document.pages.append(None)
+            if document.pages:
+                return document
+        return None
+
+    def _add_pages(self, document: OpenDocument, page_count: int) -> None:
+        named, version = document.named, document.version
+        reviewed = list(self._state.review(named, version, page_count))
+        missing = [page for page in reviewed if isinstance(page, int)]
+        try:
+            self._options.check_pages(named.source.name, page_count)
+            if missing:
+                document.claimed = self._state.claim(named, version, page_count, missing)
+        except OutputError:
+            raise
+        except RenderError as error:
+            self._fail_source(error, document)
+            return
+        self._state.clear_failure(named, version)
+        document.pages.extend(missing)
+        self._note_size(len(reviewed))
+        for record in reviewed:
+            if isinstance(record, Record):
+                self._tell(record)
+
+    # Coming back
+
+    def _on_finished(self, task: ChunkTask) -> None:
+        """The one method that other threads call."""
+        self._finished.append(task)
+        self._one_has_finished.set()
+
+    def _take_in(self, task: ChunkTask) -> None:
+        chunk = self._under_way.pop(task)
+        error = task.exception()
+        outcomes = deque([error] if isinstance(error, RenderError) else task.result())
+        done = len(outcomes)
+        pages = iter(chunk)
+        try:
+            while outcomes:
+                self._take_in_outcome(*next(pages), outcomes.popleft())
+        finally:  # the run is stopping, and the rest are on the disk all the same
+            for planned, outcome in zip(pages, outcomes, strict=False):
+                if isinstance(outcome, Record):
+                    with contextlib.suppress(OutputError):
+                        self._state.write(outcome.of_version(*planned.document.version))
+        for document in self._plan.settle(chunk, done):
+            self._close(document)
+
+    def _take_in_outcome(self, document: OpenDocument, page: int | None, outcome: Outcome) -> None:
+        if isinstance(outcome, OutputError):
+            raise outcome
+        if document.has_changed or (isinstance(outcome, RenderError) and self._restart(document)):
+            return
+        if document.failures_in_a_row < MAX_FAILURES_IN_A_ROW:
+            is_costly = isinstance(outcome, PageTimeout | RenderCrash)
+            document.failures_in_a_row = document.failures_in_a_row + 1 if is_costly else 0
+        if isinstance(outcome, Record):
+            self._plan.note_duration(document, outcome.seconds or 0.0)
+            self._record(outcome, document)
+        elif isinstance(outcome, PageCount):
+            self._add_pages(document, outcome.pages)
+        elif page is None:
+            self._fail_source(outcome, document)
+        else:
+            self._record(Record.of(outcome), document)
+
+    def _restart(self, document: OpenDocument) -> bool:
+        """After a failure: if the source has changed, drop this version and return True."""
+        source = document.named.source
+        with contextlib.suppress(RenderError):  # if it is gone, each page fails with that
+            if source.identify().version != document.version:
+                self._restarts[source.name] += 1
+                document.has_changed = self._restarts[source.name] <= _MAX_RESTARTS
+        return document.has_changed
+
+    def _close(self, document: OpenDocument) -> None:
+        """None of its requests is under way any more."""
+        if document.claimed is not None:
+            self._sink.discard_partials(document.named.folder)
+        if document.has_changed:
+            if document.claimed is not None:
+                self._state.abandon(document.claimed)
+            self._unopened.appendleft(document.named)
+        cause = f"not tried, after {MAX_FAILURES_IN_A_ROW} timeouts or crashes in a row"
+        while document.pages:
+            error = RenderError(document.source.name, document.pages.popleft(), cause)
+            self._record(Record.of(error), document)
+
+    # Records
+
+    def _fail_source(self, error: RenderError, document: OpenDocument | None) -> None:
+        self._note_size(1)
+        self._record(Record.of(error), document)
+
+    def _record(self, record: Record, document: OpenDocument | None) -> None:
+        if document is not None:
+            record = record.of_version(*document.version)
+            claimed = document.claimed
+            if claimed is not None and record.status == "done" and record.page in claimed.restyled:
+                record = record._replace(replaced=True)
+        self._state.write(record)
+        self._tell(record)
+
+    def _note_size(self, records: int) -> None:
+        self._sized_sources += 1
+        self._sized_records += records
+
+    def _tell(self, record: Record) -> None:
+        # The sources that nobody has opened are taken to be like the others.
+        self._announce(record, self._sized_records * self._source_count // self._sized_sources)

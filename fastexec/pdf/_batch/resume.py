@@ -1,0 +1,257 @@
+"""One run's dealings with its output: what is left to do, claims, and records."""
+
+import contextlib
+import functools
+import json
+import math
+import os
+import time
+from collections.abc import Iterator, Sequence
+from types import TracebackType
+from typing import NamedTuple, Self
+
+import fastexec
+from fastexec.pdf._batch.checkpoints import Checkpoints
+from fastexec.pdf._batch.index import UNKNOWN, Claim, ManifestIndex, Notes, StoredFile
+from fastexec.pdf._batch.manifest import VERSION, Entry, Manifest
+from fastexec.pdf._fonts import MISSING_FONT, digest_of_fonts, have_fonts_changed_since
+from fastexec.pdf._options import Options
+from fastexec.pdf._options.selection import PageSelection
+from fastexec.pdf._storage.discovery import NamedSource, choose_root
+from fastexec.pdf._storage.sinks import Sink, page_file_name
+from fastexec.pdf._storage.sources import Version, has_vanished
+from fastexec.pdf._versions import pdfium_version
+from fastexec.pdf.errors import OutputError, RenderError
+from fastexec.pdf.results import OutputFile, Record
+
+# Other failures of a whole source come of the call, such as a selection that matches nothing.
+_FAULTS_OF_THE_FILE = {"InvalidDocument", "PasswordError", "PageTimeout", "RenderCrash"}
+_TIMESTAMP_SLACK = 2.0  # seconds; the coarsest filesystems round by this much
+_NO_NOTES = Notes((), None)
+
+
+class ClaimedPages(NamedTuple):
+    """What a run needs to know as it writes the pages that it has claimed."""
+
+    entry: Entry
+    foreign: frozenset[str]
+    """The files in the folder that are not ours, and may not be replaced."""
+    restyled: frozenset[int]
+    """The pages that an earlier run drew with other options."""
+    fonts: str | None
+    """The digest of the installed fonts, if some page lacked one before."""
+
+
+class ResumeState:
+    """A context manager, which holds the sink's manifest from the run's first line to its last."""
+
+    def __init__(self, sink: Sink, inputs: Sequence[str], options: Options) -> None:
+        self._sink = sink
+        self._options = options
+        self._index = ManifestIndex()  # of earlier runs; this one's pages would fill the memory
+        self._manifest = Manifest(sink)
+        try:
+            self._manifest.replay(self._index.add)
+            self._unfinished = [run for run in self._index.runs if not run.has_finished]
+            self.root = options.output.root or choose_root(inputs, self._index.roots)
+            self._begin()
+        except BaseException:
+            self._manifest.close()
+            raise
+        self._run = self._index.runs[-1]
+        self.checkpoints = Checkpoints(self._manifest)
+        self._fonts_changed_since = functools.cache(
+            functools.partial(have_fonts_changed_since, given=options.image.font_dir)
+        )
+        # Such a run may have replaced images, and lost its word of that in a power cut.
+        self._restyled_below = max(
+            (
+                run.first_serial
+                for run in self._unfinished
+                if run.style.format == self._run.style.format and run.style != self._run.style
+            ),
+            default=0,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        exc_type: type[BaseException] | None,
+        exc_value: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        with contextlib.closing(self._manifest), contextlib.closing(self.checkpoints):
+            if exc_type is None:
+                self.checkpoints.finish()
+                self._end("finished")
+            else:  # with no sync, since stopping must be quick
+                with contextlib.suppress(OutputError):
+                    self._end("stopped")
+
+    def _begin(self) -> None:
+        entry = {
+            "type": "run",
+            "version": VERSION,
+            "started": time.time(),
+            "id": os.urandom(8).hex(),
+            "fastexec": fastexec.__version__,
+            "pdfium": pdfium_version(),
+            "root": self.root,
+            "options": self._options.image._asdict(),
+            "text": self._options.document.text,
+        }
+        # Synced, so that a later run knows of this one whatever else is lost. A cluster's nodes
+        # also know the folder by the manifest's first line.
+        self._manifest.append(json.dumps(entry), sync=True)
+        self._index.add(entry)
+
+    def _end(self, status: str) -> None:
+        self._manifest.append(json.dumps({"type": "end", "time": time.time(), "status": status}))
+
+    # What earlier runs have done
+
+    def earlier_failure(self, named: NamedSource, version: Version) -> Record | None:
+        """The record of the whole source's failure, if that is not to be retried."""
+        record = self._index.failed_sources.get(named.source.name)
+        if record is None or not self._options.output.skip_failed:
+            return None
+        is_same_file = (record.source_size, record.source_mtime_ns) == version
+        return record if is_same_file and record.error_type in _FAULTS_OF_THE_FILE else None
+
+    def page_count(self, named: NamedSource, version: Version) -> int | None:
+        """Its length, if an earlier run has opened this version of it."""
+        claim = self._claim_of(named, version)
+        return None if claim is None else claim.page_count
+
+    def review(self, named: NamedSource, version: Version, pages: int) -> Iterator[Record | int]:
+        """For each selected page: the record of an earlier run that stands, or else its number."""
+        claim = self._claim_of(named, version)
+        for page in self._options.document.pages.within(pages):
+            yield (claim and self._standing_record(named.folder, claim, page)) or page
+
+    def _claim_of(self, named: NamedSource, version: Version) -> Claim | None:
+        claim = self._index.claims.get(named.folder)
+        is_its = claim is not None and (claim.source, claim.version) == (named.source.name, version)
+        return claim if is_its else None
+
+    def _standing_record(self, folder: str, claim: Claim, page: int) -> Record | None:
+        style = self._run.style
+        image = claim.file(style.format, page)
+        if image is None or self._index.run_of(image).style != style:
+            skips = self._options.output.skip_failed
+            return claim.failures.get((style, page)) if skips else None
+        notes = claim.notes.get((style.format, page), _NO_NOTES)
+        if notes.warnings and self._may_have_its_fonts_now(notes, image):
+            return None
+        files = []
+        for kind in self._run.kinds:
+            path, file = f"{folder}/{page_file_name(page, kind)}", claim.file(kind, page)
+            if file is None or (size := self._size_if_intact(path, file)) is None:
+                return None
+            checksum = None if file.checksum == UNKNOWN else file.checksum
+            files.append(OutputFile.of(kind, path, size, checksum))
+        return Record(
+            claim.source,
+            page,
+            "skipped",
+            files[0].path,
+            files[0].bytes,
+            warnings=notes.warnings,
+            source_size=claim.version.size,
+            source_mtime_ns=claim.version.mtime_ns,
+            files=tuple(files),
+            fonts=notes.fonts,
+        )
+
+    def _size_if_intact(self, path: str, file: StoredFile) -> int | None:
+        """After a power cut, a record may have reached the disk where its file's bytes have not."""
+        size = self._sink.size_of(path)
+        if file.size not in (size, UNKNOWN):
+            return None
+        run = self._index.run_of(file)
+        is_vouched_for = self._restyled_below <= file.serial < run.first_serial + run.synced_pages
+        if is_vouched_for or file.checksum == UNKNOWN:
+            return size
+        return size if self._sink.checksum_of(path) == file.checksum else None
+
+    def _may_have_its_fonts_now(self, notes: Notes, image: StoredFile) -> bool:
+        if notes.fonts is not None:
+            return notes.fonts != self._font_digest
+        lacks_font = any(warning.startswith(MISSING_FONT) for warning in notes.warnings)
+        return lacks_font and self._fonts_changed_since(self._index.run_of(image).started)
+
+    @functools.cached_property
+    def _font_digest(self) -> str:
+        return digest_of_fonts(self._options.image.font_dir)
+
+    # What this run does
+
+    def claim(
+        self, named: NamedSource, version: Version, page_count: int, pages: Sequence[int]
+    ) -> ClaimedPages:
+        """Get the right to write these pages. Raises RenderError if the folder is another's."""
+        same = self._claim_of(named, version)
+        foreign = self._take_folder(named, version, same)
+        entry = {
+            "type": "claim",
+            "source": named.source.name,
+            "source_size": version.size,
+            "source_mtime_ns": version.mtime_ns,
+            "page_count": page_count,
+            "folder": named.folder,
+            "pages": str(PageSelection.of(pages)),
+            "foreign": sorted(foreign),
+        }
+        self._manifest.append(json.dumps(entry))
+        style = self._run.style
+        images = {page: same.file(style.format, page) for page in pages} if same else {}
+        return ClaimedPages(
+            entry,
+            frozenset(() if self._options.output.overwrite else foreign),
+            frozenset(
+                page
+                for page, image in images.items()
+                if image is not None and self._index.run_of(image).style != style
+            ),
+            self._font_digest if same and same.notes else None,
+        )
+
+    def _take_folder(self, named: NamedSource, version: Version, same: Claim | None) -> set[str]:
+        """Remove any other document's files. Return the names there that are not ours."""
+        name, earlier = named.source.name, self._index.claims.get(named.folder)
+        present = set(self._sink.page_files_in(named.folder))
+        ours = present.intersection(earlier.file_names()) if earlier and present else set()
+        if earlier is None:
+            is_free = all(self._may_be_from_a_lost_claim(named.folder, file) for file in present)
+        else:
+            has_moved = earlier.version == version and has_vanished(earlier.source)
+            is_free = earlier.source == name or has_moved or not present
+        if not is_free and not self._options.output.overwrite:
+            whose = "that no run has claimed" if earlier is None else f"of {earlier.source}"
+            option = self._options.name_of("overwrite")
+            cause = f"{self._sink.locate(named.folder)} holds pages {whose}; {option} replaces them"
+            raise RenderError(name, None, cause)
+        for file in () if same else ours:
+            self._sink.remove(f"{named.folder}/{file}")
+        return present - ours
+
+    def _may_be_from_a_lost_claim(self, folder: str, name: str) -> bool:
+        """It still counts as foreign, so it is replaced only by a file that it is a remnant of."""
+        earliest = min((run.started for run in self._unfinished), default=math.inf)
+        return (self._sink.modified_at(f"{folder}/{name}") or 0) > earliest - _TIMESTAMP_SLACK
+
+    def abandon(self, claimed: ClaimedPages) -> None:
+        """Its source has changed, so the next claim of its folder is to remove these pages."""
+        self._index.add(claimed.entry)
+
+    def clear_failure(self, named: NamedSource, version: Version) -> None:
+        """The source has opened, so an earlier failure of the whole of it no longer stands."""
+        if self._index.failed_sources.pop(named.source.name, None) is not None:
+            self.write(Record(named.source.name, None, "cleared").of_version(*version))
+
+    def write(self, record: Record) -> None:
+        self._manifest.append(record.to_json())
+        if record.status == "done":
+            self.checkpoints.count_page()

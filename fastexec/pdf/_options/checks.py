@@ -1,0 +1,125 @@
+"""Checking an option's value, which may be a Python value or text from the command line."""
+
+import contextlib
+import math
+import operator
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+_SMALLEST_MEMORY_LIMIT = 1 << 20
+
+
+class Passwords:
+    """Candidates that no repr(), and so no log or traceback, can show."""
+
+    def __init__(self, given: Any = ()) -> None:
+        if isinstance(given, Passwords):
+            given = given.candidates
+        candidates = [given] if isinstance(given, str | bytes) else given
+        self.candidates: tuple[bytes, ...] = tuple(map(os.fsencode, candidates))
+
+    def __repr__(self) -> str:
+        return "<passwords>"
+
+
+def positive_number(value: Any) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < (number := float(value)) < math.inf:
+            return number
+    raise ValueError(f"{value!r} is not a number above 0")
+
+
+def time_limit(value: Any) -> float | None:
+    return None if value is None else positive_number(value)
+
+
+def count(value: Any) -> int:
+    if (number := _whole(value)) < 1:
+        raise ValueError(f"{value!r} is not a whole number above 0")
+    return number
+
+
+def percentage(value: Any) -> int:
+    if not 1 <= (number := _whole(value)) <= 100:
+        raise ValueError(f"{value!r} is not from 1 to 100")
+    return number
+
+
+def quarter_turn(value: Any) -> int:
+    if (degrees := _whole(value)) % 90:
+        raise ValueError(f"{value!r} is not a multiple of 90 degrees")
+    return degrees % 360
+
+
+def box(value: Any) -> tuple[int, int]:
+    sides = re.split("[xX\u00d7]", value) if isinstance(value, str) else value
+    if not isinstance(sides, Sequence) or len(sides) != 2:
+        raise ValueError(f"{value!r} is not a width and a height, such as 1024x1448")
+    return count(sides[0]), count(sides[1])
+
+
+def byte_count(value: Any) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([KMGT])I?)?B?", str(value).strip().upper())
+    size = float(match[1]) * 1024 ** " KMGT".index(match[2] or " ") if match else 0
+    if size < _SMALLEST_MEMORY_LIMIT:  # a bare 512 was not meant as bytes
+        raise ValueError(f"{value!r} is not an amount of memory, such as 512M or 2G")
+    return int(size)
+
+
+def one_of(*choices: str, **aliases: str) -> Callable[[Any], str]:
+    def check(value: Any) -> str:
+        name = str(value).strip().lower()
+        if name not in choices and name not in aliases:
+            raise ValueError(f"{value!r} is not one of {', '.join(choices)}")
+        return aliases.get(name, name)
+
+    return check
+
+
+def flag(value: Any) -> bool:
+    if value not in (True, False):
+        raise TypeError(f"{value!r} is not True or False")
+    return bool(value)
+
+
+def absolute_path(value: Any) -> str:
+    path = os.fsdecode(value)
+    if not path or "\0" in path:
+        raise ValueError(f"{path!r} is not a path: it is empty or has a NUL character")
+    if ".." in path:  # after a link, it leads to the parent of the link's target
+        folder, name = os.path.split(path)
+        path = os.path.join(os.path.realpath(folder), name) if ".." in path.split(os.sep) else path
+    return os.path.abspath(path)
+
+
+def output_folder(value: Any) -> str:
+    """What looks like a URL or standard output must not quietly become a local folder."""
+    path = os.fsdecode(value)
+    # pathlib folds "s3://" into "s3:/"
+    if path == "-" or re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/", path):
+        raise ValueError(f"the output must be a local folder; for one named {path}, write ./{path}")
+    return absolute_path(path)
+
+
+def paths(value: Any) -> tuple[str, ...]:
+    is_one = isinstance(value, str | bytes | os.PathLike)
+    return tuple(map(absolute_path, [value] if is_one else value))
+
+
+def folder(value: Any) -> str:
+    if not os.path.isdir(path := absolute_path(value)):
+        raise ValueError(f"{path} is not a folder")
+    return path
+
+
+def folders(value: Any) -> tuple[str, ...]:
+    return tuple(map(folder, paths(value)))
+
+
+def _whole(value: Any) -> int:
+    try:
+        return int(value) if isinstance(value, str) else operator.index(value)
+    except ValueError:
+        raise ValueError(f"{value!r} is not a whole number") from None

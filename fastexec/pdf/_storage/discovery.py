@@ -1,0 +1,57 @@
+"""Finding the PDFs among the inputs, and naming their output."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from fastexec.pdf._storage.sources import FileSource, Source
+from fastexec.pdf.errors import InvalidDocument, RenderError
+
+
+class NamedSource(NamedTuple):
+    source: Source
+    folder: str
+    """Its path below the root, without the extension: where its pages go in the output folder."""
+
+
+def choose_root(inputs: Sequence[str], earlier_roots: Iterable[str]) -> str:
+    """The first earlier root that holds all the inputs, or else their common parent."""
+    folders = {path if os.path.isdir(path) else os.path.dirname(path) for path in inputs}
+    common = os.path.commonpath(list(folders))
+    return next(
+        (root for root in earlier_roots if os.path.commonpath([root, common]) == root), common
+    )
+
+
+def find_sources(inputs: Sequence[str], root: str) -> Iterator[NamedSource | RenderError]:
+    """Each PDF once, in the order given, with an error in place of each unusable input."""
+    prefix = os.path.join(root, "")
+    owners: dict[str, str] = {}
+    for found in (found for path in inputs for found in _expand(path)):
+        if isinstance(found, RenderError):
+            yield found
+        elif not found.startswith(prefix):
+            yield RenderError(found, None, f"it is not below the root, {root}")
+        elif (name := os.path.splitext(found.removeprefix(prefix))[0]) not in owners:
+            owners[name] = found
+            yield NamedSource(FileSource(found), name)
+        elif os.path.realpath(owners[name]) != os.path.realpath(found):
+            yield RenderError(found, None, f"its pages would replace those of {owners[name]}")
+
+
+def _expand(path: str) -> Sequence[str | RenderError]:
+    if not os.path.isdir(path):
+        return [path]  # if it cannot be read, opening it says why
+    found: list[str | RenderError] = []
+
+    def note_unreadable(error: OSError) -> None:
+        found.append(InvalidDocument(error.filename, None, f"cannot be listed: {error.strerror}"))
+
+    for folder, subfolders, names in os.walk(path, onerror=note_unreadable):
+        subfolders.sort()
+        found += (os.path.join(folder, name) for name in sorted(names) if _is_pdf_name(name))
+    return found or [InvalidDocument(path, None, "the folder holds no .pdf files")]
+
+
+def _is_pdf_name(name: str) -> bool:
+    return name.lower().endswith(".pdf")

@@ -1,0 +1,201 @@
+"""Sinks: where pages and the manifest go. Paths in a sink are relative to it."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import re
+from collections.abc import Iterable
+from typing import BinaryIO, NamedTuple, Protocol
+
+from zlib_ng.zlib_ng import crc32
+
+from fastexec import CancellationToken
+from fastexec.pdf._options import EXTENSIONS
+from fastexec.pdf._storage.syncfs import sync_filesystem
+from fastexec.pdf.errors import FolderError
+
+MANIFEST = "manifest.jsonl"
+TEXT = "text"
+"""Stands beside the image formats, as the kind of a page's text file."""
+
+_EXTENSIONS = EXTENSIONS | {TEXT: "txt"}
+_PAGE = rf"page-\d{{4,}}\.(?:{'|'.join(_EXTENSIONS.values())})"
+_PARTIAL = rf"\.{_PAGE}\.[0-9a-f]+\.part"
+_FATAL = {errno.ENOSPC, errno.EDQUOT, errno.EROFS}
+_READ_SIZE = 1 << 20
+_SECTOR = 512
+
+Pieces = Iterable[bytes | memoryview]
+
+
+class Written(NamedTuple):
+    size: int
+    checksum: int
+    """CRC-32."""
+
+
+class ForeignFile(Exception):
+    """A write would have replaced a file that is not ours. Its argument is the path."""
+
+
+class Sink(Protocol):
+    """It is small, and goes to a worker with each request."""
+
+    def locate(self, path: str) -> str:
+        """What to call that path in a message."""
+
+    def shared_paths(self) -> tuple[str, ...]:
+        """The files that another machine must see in order to write to it."""
+
+    def write(self, path: str, pieces: Pieces, token: CancellationToken, foreign: bool) -> Written:
+        """Write a file that is whole or absent. Raises OSError.
+
+        A `foreign` file in its place is replaced only if it holds nothing that the new one does
+        not. Otherwise this raises ForeignFile.
+        """
+
+    def size_of(self, path: str) -> int | None: ...
+
+    def checksum_of(self, path: str) -> int | None: ...
+
+    def modified_at(self, path: str) -> float | None: ...
+
+    def page_files_in(self, folder: str) -> list[str]:
+        """The names there that a run could write."""
+
+    def remove(self, path: str) -> None: ...
+
+    def discard_partials(self, folder: str) -> None:
+        """Remove what killed workers left. No worker may be writing there."""
+
+    def open_manifest(self) -> BinaryIO:
+        """Open it to read and append, for this run alone. Raises FolderError."""
+
+    def close_manifest(self, manifest: BinaryIO) -> None: ...
+
+    def sync(self, manifest: BinaryIO) -> None:
+        """Wait until all that has been written would survive a power cut. Raises OSError."""
+
+
+def page_file_name(page: int, kind: str) -> str:
+    """`kind` is an image format, or TEXT."""
+    return f"page-{page:04d}.{_EXTENSIONS[kind]}"
+
+
+def dooms_every_write(error: OSError) -> bool:
+    return error.errno in _FATAL
+
+
+class FolderSink(NamedTuple):
+    """A folder on a mounted filesystem."""
+
+    root: str
+
+    def locate(self, path: str) -> str:
+        return f"{self.root.rstrip('/')}/{path}"
+
+    def shared_paths(self) -> tuple[str, ...]:
+        return (self.locate(MANIFEST),)
+
+    def write(self, path: str, pieces: Pieces, token: CancellationToken, foreign: bool) -> Written:
+        folder, _, name = (final := self.locate(path)).rpartition("/")
+        # A name of its own, since a cluster may run the same request twice at once.
+        partial = f"{folder}/.{name}.{os.urandom(6).hex()}.part"
+        size = checksum = 0
+        try:
+            with _create(partial, folder) as file:
+                for piece in pieces:
+                    size += file.write(piece)
+                    checksum = crc32(piece, checksum)
+            if foreign and not _is_remnant_of(final, partial):
+                raise ForeignFile(final)
+            token.throw_if_cancelled()  # the folder may by now belong to another run
+            os.replace(partial, final)
+        except BaseException:
+            _remove(partial)
+            raise
+        return Written(size, checksum)
+
+    def size_of(self, path: str) -> int | None:
+        with contextlib.suppress(OSError):
+            return os.stat(self.locate(path)).st_size
+        return None
+
+    def checksum_of(self, path: str) -> int | None:
+        checksum = 0
+        with contextlib.suppress(OSError), open(self.locate(path), "rb", buffering=0) as file:
+            while piece := file.read(_READ_SIZE):
+                checksum = crc32(piece, checksum)
+            return checksum
+        return None
+
+    def modified_at(self, path: str) -> float | None:
+        with contextlib.suppress(OSError):
+            return os.stat(self.locate(path)).st_mtime
+        return None
+
+    def page_files_in(self, folder: str) -> list[str]:
+        return _names_like(_PAGE, self.locate(folder))
+
+    def remove(self, path: str) -> None:
+        _remove(self.locate(path))
+
+    def discard_partials(self, folder: str) -> None:
+        for name in _names_like(_PARTIAL, self.locate(folder)):
+            self.remove(f"{folder}/{name}")
+
+    def open_manifest(self) -> BinaryIO:
+        try:
+            os.makedirs(self.root, exist_ok=True)
+            manifest = open(self.locate(MANIFEST), "a+b", buffering=0)  # noqa: SIM115
+        except OSError as error:
+            raise FolderError(self.root, None, f"cannot write to it: {error.strerror}") from None
+        try:
+            fcntl.flock(manifest, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            manifest.close()
+            raise FolderError(self.root, None, "another run is writing to it") from None
+        except OSError:
+            pass  # some network filesystems have no locks
+        return manifest
+
+    def close_manifest(self, manifest: BinaryIO) -> None:
+        with manifest, contextlib.suppress(OSError):
+            fcntl.flock(manifest, fcntl.LOCK_UN)  # a forked child may have a duplicate
+
+    def sync(self, manifest: BinaryIO) -> None:
+        sync_filesystem(manifest.fileno())
+
+
+def _create(path: str, folder: str) -> BinaryIO:
+    try:
+        return open(path, "xb")
+    except FileNotFoundError:
+        os.makedirs(folder, exist_ok=True)
+        return open(path, "xb")
+
+
+def _is_remnant_of(old: str, new: str) -> bool:
+    """Whether `old` is `new`, or what a power cut leaves of it: cut short, or partly zeroed."""
+    with (
+        contextlib.suppress(FileNotFoundError),
+        open(old, "rb") as old_file,
+        open(new, "rb") as new_file,
+    ):
+        while sector := old_file.read(_SECTOR):
+            if not new_file.read(_SECTOR).startswith(sector.rstrip(b"\0")):
+                return False
+    return True
+
+
+def _remove(path: str) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(path)
+
+
+def _names_like(pattern: str, folder: str) -> list[str]:
+    try:
+        return [name for name in os.listdir(folder) if re.fullmatch(pattern, name)]
+    except OSError:  # if it is more than missing, the first write says so
+        return []

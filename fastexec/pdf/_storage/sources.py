@@ -1,0 +1,222 @@
+"""Sources: where a document's bytes come from."""
+
+import contextlib
+import mmap
+import os
+import stat
+import threading
+from collections.abc import Hashable, Iterator
+from typing import IO, NamedTuple, Protocol
+
+from fastexec import OnDemand
+from fastexec.pdf._options.checks import absolute_path
+from fastexec.pdf.errors import InvalidDocument
+
+Input = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+
+EMPTY = "the file is empty"
+
+_PREFIX_SIZE = 200
+
+_reading_file_object = threading.RLock()  # threads may share one, and it has one position
+
+
+class Version(NamedTuple):
+    """What tells one state of a file from another, in the manifest too."""
+
+    size: int
+    mtime_ns: int
+
+    def matches(self, other: "Version") -> bool:
+        """To the microsecond, since two machines may see one file through different mounts."""
+        return (self.size, self.mtime_ns // 1000) == (other.size, other.mtime_ns // 1000)
+
+
+class Identity(NamedTuple):
+    """A source as it is at one moment."""
+
+    version: Version | None
+    details: Hashable
+    """More of it, which holds only on this machine."""
+
+
+class Contents:
+    """An open source. PDFium reads it by `path` if it has one, and otherwise borrows `data`."""
+
+    def __init__(self, path: str | None, data: bytes = b"") -> None:
+        self.path = path
+        self.data = data
+        self.size = len(data) if path is None else os.path.getsize(path)
+        self._descriptor: int | None = None
+
+    def read(self, position: int, size: int) -> bytes:
+        if self.path is None:
+            return self.data[position : position + size]
+        if self._descriptor is None:
+            self._descriptor = os.open(self.path, os.O_RDONLY)
+        return os.pread(self._descriptor, size, position)
+
+    @contextlib.contextmanager
+    def view(self) -> Iterator[bytes | mmap.mmap]:
+        """All of it, to search. Raises OSError."""
+        if self.path is None:
+            yield self.data
+            return
+        with (
+            open(self.path, "rb") as file,
+            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as view,
+        ):
+            yield view
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+
+class Source(Protocol):
+    """A PDF. It is small, and goes to a worker with each request."""
+
+    @property
+    def name(self) -> str:
+        """What errors and records call it."""
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for sources that are the same document."""
+
+    def identify(self) -> Identity:
+        """Raises InvalidDocument if it could not be a PDF, or is not the version insisted on."""
+
+    def at(self, version: Version | None) -> "Source":
+        """The same source, insisting on that version."""
+
+    def open(self) -> Contents: ...
+
+    def shared_paths(self) -> tuple[str, ...]:
+        """The files that another machine must see in order to read it."""
+
+    def portable(self) -> "Source":
+        """Itself, in a form that any pickler can carry to another machine."""
+
+
+class FileSource(NamedTuple):
+    name: str
+    version: Version | None = None
+
+    @property
+    def key(self) -> Hashable:
+        return self.name
+
+    def identify(self) -> Identity:
+        try:
+            status = os.stat(self.name)
+        except OSError as error:
+            cause = "it is a broken link" if os.path.islink(self.name) else unreadable(error)
+            raise InvalidDocument(self.name, None, cause) from None
+        version = Version(status.st_size, status.st_mtime_ns)
+        if self.version is not None and not version.matches(self.version):
+            raise InvalidDocument(self.name, None, "it changed while it was being rendered")
+        if not stat.S_ISREG(status.st_mode):
+            raise InvalidDocument(self.name, None, "it is not a regular file")
+        if status.st_size == 0:
+            raise InvalidDocument(self.name, None, EMPTY)
+        return Identity(version, (status.st_ino, status.st_ctime_ns))
+
+    def at(self, version: Version | None) -> "FileSource":
+        return FileSource(self.name, version)
+
+    def open(self) -> Contents:
+        return Contents(self.name)
+
+    def shared_paths(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def portable(self) -> "FileSource":
+        return self
+
+
+class MemorySource(NamedTuple):
+    name: str
+    digest: bytes
+    data: OnDemand[bytes]
+    """A worker fetches it only if it does not have the document open."""
+
+    @property
+    def key(self) -> Hashable:
+        return self.digest
+
+    def identify(self) -> Identity:
+        return Identity(None, None)
+
+    def at(self, version: Version | None) -> "MemorySource":
+        return self
+
+    def open(self) -> Contents:
+        return Contents(None, self.data.get())
+
+    def shared_paths(self) -> tuple[str, ...]:
+        return ()
+
+    def portable(self) -> "MemorySource":
+        return _PortableMemorySource(*self)
+
+
+class _PortableMemorySource(MemorySource):
+    def __reduce__(self) -> tuple[object, ...]:
+        return _memory_source, (self.name, self.digest, self.data.get())
+
+
+def _memory_source(name: str, digest: bytes, data: bytes) -> MemorySource:
+    return MemorySource(name, digest, OnDemand(data))
+
+
+def source_of(given: Input) -> Source:
+    """Raises TypeError if it is no path, bytes or binary file."""
+    if isinstance(given, str | os.PathLike):
+        return FileSource(absolute_path(given))
+    import hashlib  # slow to import
+
+    name = getattr(given, "name", None)
+    name = name if isinstance(name, str) else "<bytes>"
+    data = _read_file_object(given, name) if hasattr(given, "read") else given  # type: ignore[arg-type]
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise TypeError(f"expected a path, bytes or a binary file, not {type(given).__name__}")
+    data = bytes(data)
+    return _memory_source(name, hashlib.sha256(data).digest(), data)
+
+
+def _read_file_object(file: IO[bytes], name: str) -> bytes:
+    """From its position, or from its start if it is at its end. It is left where it was."""
+    if not getattr(file, "seekable", bool)():
+        if (data := file.read()) == b"":
+            cause = "the stream is at its end and cannot be rewound; pass its bytes instead"
+            raise InvalidDocument(name, None, cause)
+        return data
+    with _reading_file_object:
+        position = file.tell()
+        try:
+            if not (data := file.read()):
+                file.seek(0)
+                data = file.read()
+        finally:
+            file.seek(position)
+    return data
+
+
+def read_prefix(path: str) -> bytes:
+    """The start of a file, or nothing if it cannot be read. It never blocks on a pipe."""
+    try:
+        with open(path, "rb", opener=lambda at, flags: os.open(at, flags | os.O_NONBLOCK)) as file:
+            return file.read(_PREFIX_SIZE) if os.path.isfile(path) else b""
+    except OSError:
+        return b""
+
+
+def has_vanished(name: str) -> bool:
+    """Whether nothing is left where a source of an earlier run was."""
+    return not os.path.lexists(name)
+
+
+def unreadable(error: OSError) -> str:
+    return f"it cannot be read: {error.strerror}"

@@ -1,0 +1,70 @@
+"""Turning the canvas into rows of pixels, or into an image file."""
+
+import io
+from collections.abc import Iterable
+
+from fastexec.pdf._options import ImageOptions
+from fastexec.pdf._worker.encoding.png import encode_png
+from fastexec.pdf._worker.encoding.tiff import encode_tiff
+from fastexec.pdf._worker.raster import Canvas
+from fastexec.pdf.results import CHANNELS
+
+_MODES = {"gray": "L", "rgb": "RGB", "rgba": "RGBA"}
+_LARGEST_JPEG_DPI = 65535
+_WEBP_EFFORT = 2  # of 6. More takes twice as long, to save a few percent.
+_X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT, _INCH = 282, 283, 296, 2
+
+
+class Encoder:
+    def __init__(self, canvas: Canvas) -> None:
+        self._canvas = canvas
+        self._scratch = bytearray()  # kept, since fresh memory must be faulted in
+
+    def mode(self, image_options: ImageOptions) -> str:
+        if image_options.color == "auto":
+            return "RGB" if self._canvas.has_color() else "L"
+        return _MODES[image_options.color]
+
+    def pixels(self, mode: str) -> memoryview:
+        """The rows, packed. They are valid until the next call."""
+        canvas = self._canvas
+        size = canvas.width * canvas.height * CHANNELS[mode]
+        if not size <= len(self._scratch) <= 4 * size + (64 << 20):
+            self._scratch = bytearray(size)
+        pixels = memoryview(self._scratch)[:size]
+        canvas.pack_rows(0, canvas.height, CHANNELS[mode], pixels)
+        return pixels
+
+    def encode(
+        self, image_options: ImageOptions, mode: str, scale: float
+    ) -> Iterable[bytes | memoryview]:
+        """The file, piece by piece."""
+        canvas, dpi = self._canvas, scale * 72
+        if image_options.format == "png":
+            return encode_png(canvas, CHANNELS[mode], dpi)
+        if image_options.format == "tiff":
+            return encode_tiff(canvas, CHANNELS[mode], dpi)
+        if image_options.format == "ppm":
+            magic = b"P5" if mode == "L" else b"P6"
+            return b"%s\n%d %d\n255\n" % (magic, canvas.width, canvas.height), self.pixels(mode)
+        return [self._encode_with_pillow(image_options, mode, dpi)]
+
+    def _encode_with_pillow(self, image_options: ImageOptions, mode: str, dpi: float) -> bytes:
+        from PIL import Image  # slow to import
+
+        # Pillow keeps four bytes a pixel, and in that layout it uses ours without a copy.
+        pixels = self.pixels("L" if mode == "L" else "RGBA")
+        layout = "RGBX" if mode == "RGB" else mode
+        size = self._canvas.width, self._canvas.height
+        image = Image.frombuffer(layout, size, pixels, "raw", layout, 0, 1)  # type: ignore[arg-type]
+        file = io.BytesIO()
+        if image_options.format == "jpeg":
+            density = (min(dpi, _LARGEST_JPEG_DPI),) * 2
+            image.save(file, "JPEG", quality=image_options.quality, dpi=density)
+        else:
+            from PIL import WebPImagePlugin  # noqa: F401 (or Pillow would import every plugin)
+
+            exif = Image.Exif()
+            exif.update({_X_RESOLUTION: dpi, _Y_RESOLUTION: dpi, _RESOLUTION_UNIT: _INCH})
+            image.save(file, "WEBP", quality=image_options.quality, method=_WEBP_EFFORT, exif=exif)
+        return file.getvalue()

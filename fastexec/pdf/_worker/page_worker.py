@@ -1,0 +1,100 @@
+"""What a worker process does with a request, and what it keeps from one to the next."""
+
+import pickle
+import time
+from typing import Any, TypeVar, cast
+
+from fastexec import CancellationToken
+from fastexec.pdf._fonts import MISSING_FONT
+from fastexec.pdf._protocol import CountPages, DrawPage, PageCount, Request, WritePage
+from fastexec.pdf._storage.sinks import (
+    TEXT,
+    ForeignFile,
+    Pieces,
+    dooms_every_write,
+    page_file_name,
+)
+from fastexec.pdf._worker.drawing.cache import DocumentCache
+from fastexec.pdf._worker.drawing.document import Drawing
+from fastexec.pdf._worker.encoding import Encoder
+from fastexec.pdf._worker.raster import Canvas
+from fastexec.pdf.errors import OutputError, RenderError
+from fastexec.pdf.results import DocumentInfo, OutputFile, Page, Record
+
+Result = TypeVar("Result")
+
+
+class PageWorker:
+    def __init__(self) -> None:
+        # Once glibc has freed so large a block, it keeps smaller ones, and so saves page faults.
+        bytes(31 << 20)
+        self._documents = DocumentCache()
+        self._canvas = Canvas()
+        self._encoder = Encoder(self._canvas)
+
+    def perform(self, token: CancellationToken, request: Request[Result]) -> Result:
+        if isinstance(request, WritePage):
+            return cast(Result, self._write_page(token, request))
+        if isinstance(request, DrawPage):
+            return cast(Result, self._draw_page(token, request))
+        document, version = self._documents.open(request.source, request.options)
+        page_count = document.count_pages()
+        if isinstance(request, CountPages):
+            return cast(Result, PageCount(page_count, version))
+        return cast(Result, DocumentInfo(page_count, document.page_sizes(page_count)))
+
+    def _draw(self, token: CancellationToken, request: DrawPage | WritePage) -> Drawing:
+        document, version = self._documents.open(request.source, request.options)
+        drawing = document.draw(request.page, request.options, self._canvas, token)
+        request.source.at(version).identify()  # it may have been rewritten under PDFium
+        return drawing
+
+    def _draw_page(self, token: CancellationToken, request: DrawPage) -> Page:
+        geometry, text, warnings = self._draw(token, request)
+        options = request.options.image
+        mode = self._encoder.mode(options)
+        data: Any
+        if options.format is None:
+            data = pickle.PickleBuffer(self._encoder.pixels(mode))  # it arrives as a bytearray
+        else:
+            data = b"".join(self._encoder.encode(options, mode, geometry.scale))
+        return Page(request.page, geometry, mode, options.format, data, text, warnings)
+
+    def _write_page(self, token: CancellationToken, request: WritePage) -> Record:
+        began, options = time.monotonic(), request.options.image
+        assert options.format is not None
+        if request.to.fonts is not None:
+            self._documents.notice_fonts(request.to.fonts)
+        geometry, text, warnings = self._draw(token, request)
+        pieces = self._encoder.encode(options, self._encoder.mode(options), geometry.scale)
+        files = [_write(token, request, options.format, pieces)]
+        if text is not None:
+            files.append(_write(token, request, TEXT, [text.encode()]))
+        lacks_font = any(warning.startswith(MISSING_FONT) for warning in warnings)
+        return Record(
+            request.source.name,
+            request.page,
+            "done",
+            files[0].path,
+            files[0].bytes,
+            *geometry,
+            seconds=round(time.monotonic() - began, 4),
+            warnings=warnings,
+            files=tuple(files),
+            fonts=self._documents.font_digest if lacks_font else None,
+        )
+
+
+def _write(token: CancellationToken, request: WritePage, kind: str, pieces: Pieces) -> OutputFile:
+    sink, folder, foreign, _ = request.to
+    name, where = page_file_name(request.page, kind), (request.source.name, request.page)
+    path = f"{folder}/{name}"
+    try:
+        return OutputFile.of(kind, path, *sink.write(path, pieces, token, name in foreign))
+    except ForeignFile as file:
+        option = request.options.name_of("overwrite")
+        raise RenderError(*where, f"no run has written {file}; {option} replaces it") from None
+    except OSError as error:
+        error_class = OutputError if dooms_every_write(error) else RenderError
+        cause = f"cannot write to {sink.locate(folder)}: {error.strerror}"
+        raise error_class(*where, cause) from None

@@ -1,1 +1,0 @@
-"""Running errands on Dask distributed, which does all the scheduling, transport and recovery."""
