@@ -39,6 +39,7 @@ cdef class Ticker(Alarm):
     """An alarm for the reactor. Its callback runs on the clock's thread, so it must be brief."""
 
     cdef object callback  # guarded by the clock's lock; held only while it is armed
+    cdef int generation  # of the process that set it. A forked child must not repeat its I/O.
 
     cpdef set(self, double delay, double period, callback):
         cdef double due = monotonic() + delay
@@ -47,6 +48,7 @@ cdef class Ticker(Alarm):
         _replaced = self.callback  # freed after the lock
         self.callback = callback
         self.period = period
+        self.generation = process_generation
         cdef bint stored = clock.arm_locked(self, due)
         unlock(clock.mutex)
         if not stored:
@@ -70,7 +72,7 @@ cdef class Ticker(Alarm):
         if self.position == 0:
             self.callback = None
         unlock(clock.mutex)
-        if callback is not None:
+        if callback is not None and self.generation == process_generation:
             callback()
 
 
@@ -162,7 +164,8 @@ cdef class Clock:
     # Its thread
 
     cdef int start_thread(self) except -1:
-        if self.green_calls is None and threads_are_green() and not this_thread().is_clock:
+        # Only the main thread's hub is sure to go on running.
+        if self.green_calls is None and threads_are_green() and may_run_signal_handlers():
             self.start_greenlet()
         # Racing callers each start one and the spare ones leave, so no caller waits for another.
         # It is a daemon because a deadline is no reason to stay alive.

@@ -22,6 +22,8 @@ cdef int follow(TaskCore task, TaskCore follower, token) except -1:
     cdef bint in_drain = scheduler.is_busy_here() or (
         scheduler is task.scheduler and not is_done(&task.job) and not is_exiting()
     )
+    if is_exiting() and not may_extend_chain_at_exit(follower):
+        raise scheduler.refusal()
     if task.scope is not None and scheduler is task.scheduler:
         task.scope.enlist(follower, True)
     follower.origin = task
@@ -102,6 +104,18 @@ cdef bint end_without_worker(
     return decided
 
 
+cdef bint claim_outside_job(TaskCore task) noexcept:
+    cdef Mutex* mutex = task.scheduler.pool.mutex
+    cdef double now = monotonic()
+    lock(mutex)
+    cdef bint claimed = task.job.state == QUEUED
+    if claimed:
+        task.job.started_at = now
+        store(&task.job.state, RUNNING)
+    unlock(mutex)
+    return claimed
+
+
 @cython.final
 cdef class Promise:
     """The right to decide a task that no worker runs.
@@ -124,16 +138,7 @@ cdef class Promise:
 
     def claim(self):
         """Return False if the task has been cancelled."""
-        cdef Job* job = &self.task.job
-        cdef Mutex* mutex = self.task.scheduler.pool.mutex
-        cdef double now = monotonic()
-        lock(mutex)
-        cdef bint claimed = job.state == QUEUED
-        if claimed:
-            job.started_at = now
-            store(&job.state, RUNNING)
-        unlock(mutex)
-        return claimed
+        return claim_outside_job(self.task)
 
     def unclaim(self):
         """Nothing has come of the claim. A cancellation that came meanwhile now ends the task."""

@@ -38,9 +38,13 @@ cdef int log_error(log, str complaint, subject, error) except -1:
     return 0
 
 
-cdef bint is_meant_for_the_program(error) noexcept:
-    """Whether it is Ctrl-C or sys.exit(), rather than the failure of whatever it came out of."""
-    return not isinstance(error, Exception) and on_main_thread()
+cdef bint is_meant_for_the_program(error) except -1:
+    """Whether it is Ctrl-C, sys.exit() or a gevent.Timeout, and no failure of the code it left."""
+    if isinstance(error, Exception):
+        return False
+    cdef ThreadState thread = this_thread()
+    cdef bint is_ours = thread.worker is not None or thread.is_clock
+    return on_main_thread() or (threads_are_green() and not is_ours)
 
 
 cdef void report_unraisable(error) noexcept:

@@ -85,8 +85,7 @@ cdef class StandardFace(Face):
         cdef Scheduler scheduler = scheduler_of(self)
         if class_member(self.standard_class, "submit") == <PyObject*>self.skipped_submit:
             return submit_call(scheduler, fn, args, kwargs)
-        future = super(Face, self).submit(fn, *args, **kwargs)
-        return getattr(future, "_fastexec_task", future)
+        return super(Face, self).submit(fn, *args, **kwargs)
 
 
 def use_standard_submit(StandardFace face):

@@ -38,8 +38,11 @@ class Task(TaskCore, Future):
         decide_by_hand(self, SUCCEEDED if exception is None else FAILED, exception)
 
     def set_running_or_notify_cancel(self):
-        """Raise InvalidStateError: only its executor starts a task."""
-        raise InvalidStateError("only its executor starts a task")
+        """Start a call that was taken out of its pool's queue. Return False if it is cancelled.
+
+        Raises InvalidStateError for any other task: only its executor starts that.
+        """
+        return start_by_hand(self)
 
 
 cdef int make_properties_overridable() except -1:
@@ -63,6 +66,34 @@ cdef int decide_by_hand(TaskCore task, int64_t state, outcome) except -1:
         ):
             raise InvalidStateError(f"{task!r} is already done")
     return 0
+
+
+cdef bint start_by_hand(TaskCore task) except -1:
+    if load(&task.job.state) == CANCELLED:
+        return False
+    if not (task.job.is_standard and task.job.place == OUTSIDE):
+        raise InvalidStateError("only its executor starts a task")
+    return claim_outside_job(task)
+
+
+def take_out_call(TaskCore task):
+    """Take a standard task off the queue, unfinished, for the program to run or end.
+
+    Return (function, args, kwargs), or None if it has started. The stats count it as cancelled.
+    """
+    cdef Pool* pool = &task.scheduler.pool
+    lock(pool.mutex)
+    cdef bint is_waiting = task.job.state == QUEUED and task.job.place == IN_LANE
+    if is_waiting and task.job.is_standard:
+        take_out_locked(pool, &task.job)
+        function, arguments, setting = task.function, task.arguments, task.setting
+    unlock(pool.mutex)
+    if not is_waiting:
+        return None
+    if not task.job.is_standard:  # a continuation, which no work item can stand for
+        task.cancel_now(BY_USER, "", False)
+        return None
+    return function, unpack_arguments(arguments), setting or {}
 
 
 cdef type TASK_TYPE = Task

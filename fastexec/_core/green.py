@@ -143,8 +143,10 @@ class Sleepers:
             self._wake(parker)
 
     def _wake(self, parker: int) -> None:
-        if (lock := self._locks.pop(parker, None)) is not None:
+        # In this order, so that Ctrl-C in between cannot hide a sleeper from _wake_all().
+        if (lock := self._locks.get(parker)) is not None and lock.locked():
             lock.release()
+        self._locks.pop(parker, None)
 
 
 _per_system_thread = unpatched("_thread", "_local")()

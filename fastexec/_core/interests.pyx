@@ -45,12 +45,14 @@ cdef class Interest:
     """A call for when a descriptor is ready. It is made on the clock's thread, so it is brief."""
 
     cdef unsigned int event
+    cdef int generation
     # Guarded by the poller's lock
     cdef InterestNode node
     cdef bint is_closed
 
     def __cinit__(self, int descriptor, bint writes):
         self.event = EPOLLOUT if writes else EPOLLIN
+        self.generation = process_generation
         self.node.descriptor = descriptor
         self.node.interest = <PyObject*>self
 
@@ -60,7 +62,7 @@ cdef class Interest:
         open_poller()
         lock(poller.mutex)
         cdef InterestNode** link = link_to_locked(&self.node)
-        if link[0] == NULL and not self.is_closed:
+        if link[0] == NULL and not self.is_closed and self.generation == process_generation:
             error = register_locked(self.node.descriptor, self.event)
             if error == 0:
                 Py_INCREF(self)

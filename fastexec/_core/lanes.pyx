@@ -16,7 +16,7 @@ cdef enum:  # the place of a QUEUED job
     FORKED  # in the deque of the worker that forked it
     DELAYED  # due, and waiting for room in its lane
     DORMANT  # a continuation, waiting for another task
-    OUTSIDE  # an I/O operation, which no worker runs and no counter counts
+    OUTSIDE  # no worker will run it, and it is in no list: an I/O operation, for one
 
 cdef enum:  # what has been asked of a running job's worker process
     LET_RUN

@@ -7,7 +7,11 @@ cdef enum:
     DRAINING  # the last non-daemon thread has ended
     DRAINED
 
+cdef enum:
+    LONGEST_CHAIN_AT_EXIT = 8
+
 cdef int64_t process_stage = LIVING  # atomic
+cdef dict chain_lengths = {}  # by the id of each task made since exit began
 
 
 cdef int keep_track_of(Scheduler scheduler) except -1:
@@ -36,8 +40,8 @@ def refuse_new_work():
     store(&process_stage, DRAINING)
 
 
-cdef bint admits_at_exit(Scheduler scheduler, bint is_submitting) except -1:
-    """Whether this thread may still submit to a scheduler.
+cdef bint admits_at_exit(Scheduler scheduler, TaskCore task) except -1:
+    """Whether this thread may still submit to a scheduler. `task` is None if it only asks.
 
     An accepted task may need another executor to finish. So it may pass work on to one, but
     never back to one that has passed work to its own, which could go on for ever.
@@ -49,11 +53,22 @@ cdef bint admits_at_exit(Scheduler scheduler, bint is_submitting) except -1:
     cdef list downstream = [scheduler]
     for reached in downstream:
         downstream += reached.fed_at_exit.difference(downstream)
-    if worker.scheduler in downstream:
+    if worker.scheduler in downstream or not may_extend_chain_at_exit(task):
         return False
-    if is_submitting:
+    if task is not None:
         worker.scheduler.fed_at_exit.add(scheduler)
     return True
+
+
+cdef bint may_extend_chain_at_exit(TaskCore task) except -1:
+    """A task that makes a task, which makes another, and so on, is stopped after a few."""
+    cdef Worker worker = current_worker()
+    cdef int length = 1
+    if worker is not None and worker.job != NULL:
+        length += chain_lengths.get((<TaskCore>worker.job.task).id, 0)
+    if task is not None:
+        chain_lengths[task.id] = length
+    return length <= LONGEST_CHAIN_AT_EXIT
 
 
 def refuse_new_schedulers():
@@ -65,15 +80,15 @@ def become_main_thread():
     """Take over the pumping of replies from a main thread that is gone."""
     global main_thread_id, main_greenlet
     main_thread_id = PyThread_get_thread_ident()
-    main_greenlet = green_thread()
+    main_greenlet = current_greenlet() if threads_are_green() else None
 
 
 def forget_parent_process():
     """In a forked child: executors start afresh, and the parent's tasks stay the parent's."""
-    global main_thread_id, process_generation
+    global process_generation
     cdef Scheduler scheduler
     process_generation += 1
-    main_thread_id = PyThread_get_thread_ident()
+    become_main_thread()
     thread_storage().fastexec_state = None
     store(&process_stage, LIVING)
     for scheduler in all_schedulers():
@@ -89,8 +104,7 @@ def leave_parents_greenlets():
     """In a forked worker process, where they must not go on running."""
     if threads_are_green():
         green.discard_inherited_hub()
-        become_main_thread()
-        thread_storage().fastexec_state = clock.green_calls = None
+        clock.green_calls = None
 
 
 os.register_at_fork(after_in_child=forget_parent_process)

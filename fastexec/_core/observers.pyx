@@ -50,7 +50,7 @@ cdef int tell_each_waiter(TaskCore task, waiters) except -1:
                 tell = waiter.add_result
             else:
                 tell = waiter.add_exception if task.job.state == FAILED else waiter.add_cancelled
-            if isinstance(waiter, StandardWaiter) and may_run_signal_handlers():
+            if isinstance(waiter, StandardWaiter) and on_main_thread() and not threads_are_green():
                 call_uninterrupted(functools.partial(tell, task))
             else:
                 tell(task)

@@ -20,7 +20,7 @@ cdef class Payload:
     cdef Py_hash_t affinity  # or 0
     cdef object translate_error
     # Set once, under the pool's lock
-    cdef object pickled  # a list of buffers, or what pickling raised
+    cdef object pickled  # a list of buffers (a subclass has an `extra_size`), or what was raised
     cdef int64_t size
 
     def __dealloc__(self):
@@ -33,14 +33,15 @@ cdef class Payload:
         cdef int64_t size = 0
         if self.pickled is not None:
             return 0
-        try:
-            pickled = self.scheduler.pickle_call(*self.call)
+        pickled = self.try_to_pickle()
+        if not isinstance(pickled, list) and may_run_signal_handlers():
+            error, pickled = pickled, self.try_to_pickle()
+            if isinstance(pickled, list):  # so the error was a signal handler's, for our caller
+                raise error
+        if isinstance(pickled, list):
             for part in pickled:
                 size += len(part)
-        except BaseException as error:
-            if is_meant_for_the_program(error):
-                raise
-            pickled = error
+            size += 0 if type(pickled) is list else pickled.extra_size
         lock(self.scheduler.pool.mutex)
         if self.pickled is None:
             fence()  # it is read without the lock
@@ -49,6 +50,14 @@ cdef class Payload:
             add(&self.scheduler.payloads.size, size)
         unlock(self.scheduler.pool.mutex)
         return 0
+
+    cdef object try_to_pickle(self):
+        try:
+            return self.scheduler.pickle_call(*self.call)
+        except BaseException as error:
+            if is_meant_for_the_program(error):
+                raise
+            return error
 
 
 cdef int attach_payload(TaskCore task, kwargs, bint may_pickle) except -1:
@@ -134,7 +143,7 @@ def take_request(TaskCore task):
     payload.pickle()
     if load(&task.scheduler.payloads.unpickled) > 0:
         pickle_next_payloads(task.scheduler)
-    if type(payload.pickled) is not list:
+    if not isinstance(payload.pickled, list):
         raise payload.pickled
     add(&task.scheduler.payloads.size, -exchange(&payload.size, 0))
     return payload.pickled, unpack_arguments(task.arguments)

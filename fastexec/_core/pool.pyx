@@ -215,6 +215,14 @@ cdef void withdraw_locked(Pool* pool, Job* job, int64_t state, double now) noexc
     notify_locked(pool)
 
 
+cdef void take_out_locked(Pool* pool, Job* job) noexcept nogil:
+    """Hand a queued job, which owes no reply, over to the program."""
+    unqueue_locked(pool, job)
+    pool.ended[CANCELLED] += 1
+    job.place = OUTSIDE
+    notify_locked(pool)
+
+
 cdef void replied_locked(Pool* pool, Job* job) noexcept nogil:
     job.owes_reply = False
     pool.replies_owed -= 1

@@ -110,7 +110,7 @@ cdef class Scheduler:
     cdef inline bint submit(self, TaskCore task, double queue_timeout, bint must) except -1:
         """Queue a task. If it is refused, raise if it `must` be accepted, or else return False."""
         cdef Admission admission = CLOSED
-        if not is_exiting() or (not task.job.is_standard and admits_at_exit(self, True)):
+        if not is_exiting() or (not task.job.is_standard and admits_at_exit(self, task)):
             admission = self.admit(task, True, None)
         if admission != ACCEPTED:
             admission = self.persist(task, admission, monotonic() + queue_timeout)
@@ -168,7 +168,7 @@ cdef class Scheduler:
 
     cdef bint lay_dormant(self, TaskCore task, bint even_if_draining) except -1:
         """Accept a task that waits, outside the queue, to be roused."""
-        if is_exiting() and not even_if_draining and not admits_at_exit(self, True):
+        if is_exiting() and not even_if_draining and not admits_at_exit(self, task):
             return False
         task.job.queued_at = monotonic()
         lock(self.pool.mutex)
@@ -268,7 +268,7 @@ cdef class Scheduler:
         lock(self.pool.mutex)
         cdef bint closed = self.pool.closed
         unlock(self.pool.mutex)
-        return closed or (is_exiting() and not admits_at_exit(self, False))
+        return closed or (is_exiting() and not admits_at_exit(self, None))
 
     def stats(self):
         cdef Pool pool

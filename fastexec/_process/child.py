@@ -45,8 +45,11 @@ class Child:
         fetchers.append(self._fetch)
         # Our threads inherit this mask, so that signals interrupt the one that runs tasks.
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        die_when_closed(ends.doorbell)
-        unpatched("_thread", "start_new_thread")(self._answer_doorbell, (ends.doorbell,))
+        try:
+            die_when_closed(ends.doorbell)
+            unpatched("_thread", "start_new_thread")(self._answer_doorbell, (ends.doorbell,))
+        except RuntimeError:  # the system is short of process ids, and the parent will try again
+            os._exit(os.EX_TEMPFAIL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
     def serve(self, initialize: Callable[[], object]) -> None:

@@ -4,7 +4,9 @@ import contextlib
 import errno
 import math
 import os
+import time
 from collections import deque
+from collections.abc import Iterable
 
 from fastexec._core.engine import checked_count, checked_seconds, deadline_after, seconds_left
 from fastexec._process.handle import WorkerProcess
@@ -12,9 +14,10 @@ from fastexec._process.launch import Launcher
 
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM, errno.ENOSPC)
 _SHORTAGE_PATIENCE = 5.0  # how long tasks wait while no worker at all can start
-_SHORTAGE_GAP = 1.0  # a refusal this long after the last belongs to a new shortage
+_SHORTAGE_GAP = 3.0  # a refusal this long after the last belongs to a new shortage
 _RETIREMENT_PATIENCE = 1.0  # how long a replacement waits for the worker before it to exit
 _KILL_CHECK_INTERVAL = 0.05
+_ABORT_WINDOW = 0.1  # workers that are killed within it were killed together
 
 
 class Shortage(Exception):
@@ -30,6 +33,7 @@ class Crew:
         memory_limit: int | None = None,
         kill_grace: float = 1.0,
         kill_on_cancel: bool = False,
+        abort_signals: Iterable[int] = (),
     ) -> None:
         self.launcher = launcher
         self.max_tasks = _optional_count(max_tasks, "max_tasks_per_worker")
@@ -39,18 +43,20 @@ class Crew:
         self.kill_grace = checked_seconds(kill_grace, "kill_grace")
         self.kill_on_cancel = kill_on_cancel
         self.kill_at = math.inf
-        self.disbanded = False
+        self.abort_signals = set(abort_signals)
+        self.disbanded = self._is_aborted = False
         self._reset()
 
     def _reset(self) -> None:
         self._owner = os.getpid()
         self._hired_before = False
-        self._shortage_ends_at = self._give_up_at = -math.inf
+        self._shortage_ends_at = self._give_up_at = self._abort_window_ends_at = -math.inf
         # Several threads use these, each through one atomic operation at a time.
         self.members: set[WorkerProcess] = set()
-        self.serving: set[WorkerProcess] = set()  # those that a thread hands tasks to
+        self.serving: set[WorkerProcess] = set()  # those that have started, and take tasks
         self._standby: deque[WorkerProcess] = deque()
         self._retiring: deque[WorkerProcess] = deque()
+        self._signalled: set[WorkerProcess] = set()  # lately, by one of `abort_signals`
 
     # Starting
 
@@ -76,7 +82,7 @@ class Crew:
             pass
         except BaseException:
             self._hired_before = False
-            self.dismiss_spares()
+            self.dismiss()
             raise
         with contextlib.suppress(Shortage):
             if self._standby or self.launcher.launches_at_submit:
@@ -93,8 +99,11 @@ class Crew:
                 raise
             raise Shortage(error) from None
         self.members.add(worker)
-        self._shortage_ends_at = -math.inf
         return worker
+
+    def note_start(self, worker: WorkerProcess) -> None:
+        self.serving.add(worker)
+        self._shortage_ends_at = -math.inf
 
     def may_retry_start(self, others_will_do: bool) -> bool:
         """Note a refusal. Return False once they have gone on for so long that tasks must fail."""
@@ -111,6 +120,8 @@ class Crew:
         try:
             return worker.end()
         finally:
+            if worker.outside_signal() in self.abort_signals:
+                self._note_signalled(worker)
             self.members.discard(worker)
 
     def retire(self, worker: WorkerProcess) -> None:
@@ -126,22 +137,22 @@ class Crew:
                 else:
                     self._retiring.append(oldest)
 
-    def dismiss(self, worker: WorkerProcess) -> None:
-        """Wait for a worker to exit. It may still be flushing a queue, or running a thread."""
-        self.serving.discard(worker)
-        try:
-            worker.hang_up()
-            while not worker.wait_for_exit(_KILL_CHECK_INTERVAL) and not self.is_time_to_kill():
-                pass
-        finally:
-            self.end(worker)
-
-    def dismiss_spares(self) -> None:
-        """Dismiss those that no thread has: the ones never used, and the ones still retiring."""
+    def dismiss(self, *workers: WorkerProcess) -> None:
+        """Have these exit, with those that no thread has: the unused, and those still retiring."""
+        leaving = list(workers)
         for spares in (self._standby, self._retiring):
             with contextlib.suppress(IndexError):
                 while True:
-                    self.dismiss(spares.popleft())
+                    leaving.append(spares.popleft())
+        for worker in leaving:  # all first, so that they exit at the same time
+            self.serving.discard(worker)
+            worker.hang_up()
+        with contextlib.ExitStack() as endings:
+            for worker in leaving:
+                endings.callback(self.end, worker)
+            for worker in leaving:  # it may still be flushing a queue, or running a thread
+                while not worker.wait_for_exit(_KILL_CHECK_INTERVAL) and not self.is_time_to_kill():
+                    pass
 
     def kill_after(self, seconds: float) -> None:
         """Have every worker that is still busy by then killed."""
@@ -156,6 +167,28 @@ class Crew:
         if self._owner == os.getpid():
             for worker in list(self.members):
                 worker.send_signal(signal_number)
+
+    # Killing every worker is how programs, and job schedulers, abort a standard pool.
+
+    def abort(self, signal_number: int) -> None:
+        self._is_aborted = True
+        self.disband(signal_number)
+
+    def is_aborted(self) -> bool:
+        """Ask before replacing a worker. One signalled worker alone is only a crash."""
+        if (wait := seconds_left(self._abort_window_ends_at)) > 0 and not self._is_aborted:
+            time.sleep(wait)
+            workers = self._signalled | self.members
+            self._is_aborted |= len(workers) > 1 and all(
+                worker.outside_signal() in self.abort_signals for worker in workers
+            )
+        return self._is_aborted
+
+    def _note_signalled(self, worker: WorkerProcess) -> None:
+        if seconds_left(self._abort_window_ends_at) <= 0:
+            self._signalled = set()
+            self._abort_window_ends_at = deadline_after(_ABORT_WINDOW)
+        self._signalled.add(worker)
 
 
 def _optional_count(value: int | None, name: str) -> int | None:

@@ -3,22 +3,28 @@
 import importlib
 import io
 import sys
+import threading
 import time
 from typing import Any
 
 from fastexec._core.engine import deadline_after, seconds_left
+from fastexec._core.roster import WorkerThread
 
-_IMPORT_PATIENCE = 2.0  # a module may itself be waiting for the worker, as it is imported
+_IMPORT_PATIENCE = 1.0  # a module may itself be waiting for the worker, as it is imported
 _IMPORT_CHECK_INTERVAL = 0.005
 
 _import_system: Any = importlib._bootstrap
+_outlasted: set[str] = set()  # imports that have done so once, and are not waited for again
 
 
 def wait_for_imports() -> set[str]:
     """Before a fork: let other threads' imports finish. Return those that will not."""
+    if not isinstance(threading.current_thread(), WorkerThread):  # the program chose this moment
+        return _imports_of_other_threads()
     deadline = deadline_after(_IMPORT_PATIENCE)
-    while (modules := _imports_of_other_threads()) and seconds_left(deadline) > 0:
+    while (modules := _imports_of_other_threads()) - _outlasted and seconds_left(deadline) > 0:
         time.sleep(_IMPORT_CHECK_INTERVAL)
+    _outlasted.update(modules)
     return modules
 
 

@@ -35,6 +35,7 @@ class WorkerProcess:
             raise
         self.pid = self.process.pid
         self._leads_a_group = launcher.makes_process_groups
+        self._was_killed_here = False
         self._gauge: MemoryGauge | None = None
         try:
             with contextlib.suppress(FileNotFoundError):  # it has died already, and been reaped
@@ -47,6 +48,11 @@ class WorkerProcess:
 
     def has_exited(self) -> bool:
         return self.process.poll() is not None
+
+    def outside_signal(self) -> int | None:
+        """The signal that has killed it, unless we sent that."""
+        exitcode = self.process.poll() or 0
+        return -exitcode if exitcode < 0 and not self._was_killed_here else None
 
     def peak_memory(self) -> int:
         """The most that it has had resident beyond what it was forked with, in bytes."""
@@ -69,6 +75,7 @@ class WorkerProcess:
 
     def end(self) -> int:
         """Kill it, with what it started, unless it has exited. Return its exit code."""
+        self._was_killed_here = not self.has_exited()
         if self._leads_a_group:
             self.send_signal(signal.SIGKILL)  # a new one may not have its group yet
             _send_signal(-self.pid, signal.SIGKILL)

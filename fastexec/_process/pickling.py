@@ -143,6 +143,14 @@ def names_used_by(code: CodeType) -> tuple[str, ...]:
     return names
 
 
+def _traceback_class() -> Callable[[Any], Exception]:
+    try:
+        from fastexec._process.errors import RemoteTraceback
+    except OSError:  # no descriptor is free, which must not hide the task's own error
+        return Exception
+    return RemoteTraceback
+
+
 class PackedError(NamedTuple):
     """An exception in a form that always crosses, even if the exception itself cannot."""
 
@@ -160,10 +168,8 @@ class PackedError(NamedTuple):
             return cls(None, describe(error), text, describe(problem))
 
     def unpack(self) -> BaseException:
-        from fastexec._process.errors import RemoteTraceback
-
         error = self._restore()
-        cause = RemoteTraceback(f'\n"""\n{self.traceback}"""')  # type: ignore[arg-type]
+        cause = _traceback_class()(f'\n"""\n{self.traceback}"""')
         BaseException.__setattr__(error, "__cause__", cause)  # even if it is a frozen dataclass
         return error
 

@@ -1,10 +1,11 @@
 """Supervision: one scheduler worker runs its tasks in one child, and replaces it as needed."""
 
 import functools
+import os
 import signal
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastexec._core.engine import (
     CancellationTokenEx,
@@ -28,10 +29,13 @@ from fastexec._process.exits import describe_exit
 from fastexec._process.handle import WorkerProcess
 from fastexec._process.pickling import PackedError
 
+if TYPE_CHECKING:
+    from fastexec._process.errors import WorkerCrashed
+
 _WATCH_INTERVAL = 0.02  # how late a busy worker's deadline, memory or silent death is noticed
 _LONGEST_WATCH_INTERVAL = 0.1  # any more than this was a pause, and is not taken from a grace
 _START_ATTEMPTS = 3
-_START_RETRY_INTERVAL = 0.1
+_FIRST_RETRY_INTERVAL, _LONGEST_RETRY_INTERVAL = 0.05, 0.5
 _CRASH_PATIENCE = 5.0  # for a worker that has closed its pipes to exit, and give its own code
 _KILL_AFTER_GRACE, _KILL = 1, 2  # from stop_request()
 
@@ -62,6 +66,7 @@ class ProcessRunner(Runner):
         self._tasks_run = 0
         self._task: Task[Any] | None = None
         self._token: CancellationTokenEx | None = None
+        self._retry_interval = _FIRST_RETRY_INTERVAL
         self._grace_left = 0.0
         self._grace_counted_at: float | None = None
 
@@ -114,17 +119,17 @@ class ProcessRunner(Runner):
         return result
 
     def close(self) -> None:
-        for worker in (self._worker, self._hired):
-            if worker is not None:
-                self._crew.dismiss(worker)
+        own = [worker for worker in (self._worker, self._hired) if worker is not None]
         self._worker = self._hired = None
-        self._crew.dismiss_spares()
+        self._crew.dismiss(*own)
 
     # Starting a worker
 
     def _replace_worker(self) -> None:
         """Raises BrokenProcessPool if no worker can ever start, or what Crew.hire() does."""
         self._retire_worker()
+        if self._crew.is_aborted():
+            raise _broken("its workers were killed, and so the pool is no longer usable", None)
         for _ in range(_START_ATTEMPTS):
             try:
                 _, error = self._start_worker()
@@ -135,18 +140,24 @@ class ProcessRunner(Runner):
                 crash = self._crash(reason)
                 if self._crew.disbanded:
                     break
+                if crash.exitcode == os.EX_TEMPFAIL:
+                    raise Shortage(crash) from None
             else:
                 if error is None:
+                    assert self._worker is not None
+                    self._crew.note_start(self._worker)
+                    self._retry_interval = _FIRST_RETRY_INTERVAL
                     return
                 self._retire_worker()
                 raise _broken("a worker's initializer failed", error.unpack())
+        if self._crew.serving and not self._crew.disbanded:  # so workers can start, at times
+            raise Shortage(crash)
         raise _broken("worker processes cannot start", crash)
 
     def _start_worker(self) -> Any:
         self._worker = worker = self._hired or self._crew.hire()
         self._hired = None
         self._tasks_run = 0
-        self._crew.serving.add(worker)
         worker.channel.supervise(self._watch, _WATCH_INTERVAL)
         worker.channel.exchange(self._crew.launcher.greeting)
         return worker.channel.load()
@@ -154,7 +165,8 @@ class ProcessRunner(Runner):
     def _wait_to_retry(self, *, others_will_do: bool) -> bool:
         if not self._crew.may_retry_start(others_will_do):
             return False
-        time.sleep(_START_RETRY_INTERVAL)
+        time.sleep(self._retry_interval)
+        self._retry_interval = min(2 * self._retry_interval, _LONGEST_RETRY_INTERVAL)
         return True
 
     def _replace_worker_for_task(self) -> WorkerProcess:
@@ -254,7 +266,7 @@ class ProcessRunner(Runner):
         self._worker = None
         self.ready = False
 
-    def _crash(self, reason: ChannelBroken) -> Exception:
+    def _crash(self, reason: ChannelBroken) -> "WorkerCrashed":
         worker = self._worker
         assert worker is not None
         self._worker = None
@@ -271,9 +283,9 @@ class ProcessRunner(Runner):
         return WorkerCrashed(worker.pid, exitcode, describe_exit(exitcode))
 
 
-def _broken(what: str, cause: BaseException) -> Exception:
+def _broken(what: str, cause: BaseException | None) -> Exception:
     from fastexec._process.errors import BrokenProcessPool
 
-    error = BrokenProcessPool(f"{what}: {describe(cause)}")
+    error = BrokenProcessPool(what if cause is None else f"{what}: {describe(cause)}")
     error.__cause__ = cause
     return error

@@ -96,14 +96,20 @@ class StreamQueue:
         self._update_interest()
 
     def _on_ready(self) -> None:
-        while (operation := self._first()) is not None and self._advance(operation):
-            self._remove(operation)
-        self._update_interest()
+        try:
+            while (operation := self._first()) is not None and self._advance(operation):
+                self._remove(operation)
+        except BaseException as interruption:  # Ctrl-C, where this thread is a greenlet
+            if (operation := self._first()) is not None:
+                operation.promise.fail(interruption)  # if it is claimed, bytes may have moved
+            raise
+        finally:
+            self._update_interest()
 
     def _advance(self, operation: StreamOperation) -> bool:
         """Return whether it is over."""
         promise = operation.promise
-        if not operation.progress and not promise.claim():
+        if promise.task.done() or not (operation.progress or promise.claim()):
             return True
         try:
             result = operation.advance(self._descriptor.number)

@@ -67,8 +67,9 @@ class Workers:
             self.stand_down(pool, name)
 
     def stand_down(self, pool: Any, replaced: str) -> None:
-        """Leave all later calls to the standard workers."""
+        """Leave all later calls to the standard workers. Ours finish what they have, and end."""
         self.replaced_by = replaced
+        scheduler_of(pool).close(False)
         use_standard_submit(pool)
 
     def shut_down(self, pool: Any, wait: bool, cancel: bool) -> None:
@@ -81,7 +82,7 @@ class Workers:
 
 
 class Adapter(StandardFace):
-    _fastexec: Workers
+    _fastexec: Workers = None  # type: ignore[assignment]  # until __init__ has run
 
     def map(
         self,
@@ -152,17 +153,10 @@ class Adapter(StandardFace):
 
     def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, value)
-        # Not through vars(), after which Python looks up `pool.submit` more slowly.
-        if (workers := getattr(self, "_fastexec", None)) is not None:
+        if (workers := self._fastexec) is not None:
             workers.on_assignment(self, name)
 
     _broken: Any = Overridable(property(lambda self: _failure_of(self)))
-
-
-def detach_workers(pool: Adapter) -> None:
-    """For __init__, which a program may call again to restart a pool."""
-    with contextlib.suppress(AttributeError):
-        del pool._fastexec
 
 
 def as_standard(pool: Adapter) -> Any:

@@ -9,6 +9,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator
+from multiprocessing import resource_sharer
 from multiprocessing.process import BaseProcess
 from multiprocessing.reduction import DupFd, ForkingPickler
 from typing import Any
@@ -19,6 +20,13 @@ from fastexec._process.fork_safety import release_inherited_locks, wait_for_impo
 from fastexec._process.pickling import Codec
 from fastexec.futures._adapter import logging_initializer_failure
 from fastexec.futures._child import InterruptibleChild
+from fastexec.futures._descriptors import (
+    RequestWithDescriptors,
+    close_duplicates,
+    close_pipes_of_failed_fork,
+    duplicates,
+    reduce_duplicate,
+)
 
 _launched: weakref.WeakSet[BaseProcess] = weakref.WeakSet()
 _launching_threads: set[int] = set()
@@ -43,7 +51,19 @@ class MultiprocessingCodec(Codec):
     @property
     def extra_reducers(self) -> dict[type, Callable[[Any], Any]]:
         registered: dict[type, Callable[[Any], Any]] = vars(ForkingPickler)["_extra_reducers"]
-        return super().extra_reducers | registered
+        return super().extra_reducers | registered | {resource_sharer.DupFd: reduce_duplicate}
+
+    def dump_call(self, function: object, args: object, kwargs: object) -> list[bytes]:
+        made: list[Any] = []
+        outer = duplicates.set(made)
+        try:
+            parts = super().dump_call(function, args, kwargs)
+        except BaseException:
+            close_duplicates(made)
+            raise
+        finally:
+            duplicates.reset(outer)
+        return RequestWithDescriptors(parts, made) if made else parts
 
 
 class ContextProcess:
@@ -112,7 +132,11 @@ class ContextLauncher:
         process = self._context.Process(target=job, daemon=False)
         _launched.add(process)
         with _not_reentered(), _allowed_children():
-            process.start()
+            try:
+                process.start()
+            except OSError as error:
+                close_pipes_of_failed_fork(error)
+                raise
         return ContextProcess(process)
 
 

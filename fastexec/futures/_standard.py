@@ -8,12 +8,12 @@ to the standard one than the last:
 2. The standard `submit` runs, on the standard attributes, and hands its work item to our workers.
    That is for a pool whose `submit` is wrapped, or whose private state is reached into.
 3. The standard `submit` runs, and so do the standard workers. That is for a pool whose private
-   code is replaced, since nothing else could honour that.
+   code or queue is replaced, since nothing else could honour that.
 """
 
 import contextlib
 import functools
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from concurrent.futures import Future, InvalidStateError
 from types import FunctionType, ModuleType
 from typing import Any
@@ -50,13 +50,36 @@ def find_replaced_code(pool: object, module: ModuleType, names: Iterable[str]) -
     return None
 
 
+class LinkedFuture(Future[Any]):
+    """The future that the standard `submit` made, and that its wrappers may hold or have tagged.
+
+    It follows the task that runs its call, and offers what that task adds to a future.
+    """
+
+    _fastexec_task: Task[Any]
+
+    def cancel(self) -> bool:
+        return self._fastexec_task.cancel()
+
+    def running(self) -> bool:
+        return self._fastexec_task.running()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(f"'Future' object has no attribute {name!r}")
+        return getattr(self._fastexec_task, name)
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        return self._fastexec_task.__await__()
+
+
 def link(future: Future[Any], task: Task[Any]) -> None:
-    """Make a standard work item's future follow the task that runs it."""
-    vars(future).update(cancel=task.cancel, running=task.running, _fastexec_task=task)
-    task.add_done_callback(functools.partial(copy_outcome, future))
+    vars(future)["_fastexec_task"] = task
+    future.__class__ = LinkedFuture
+    task.add_done_callback(functools.partial(_copy_outcome, future))
 
 
-def copy_outcome(future: Future[Any], task: Future[Any]) -> None:
+def _copy_outcome(future: Future[Any], task: Future[Any]) -> None:
     if future.done():
         return
     with contextlib.suppress(InvalidStateError):  # the program has just decided it

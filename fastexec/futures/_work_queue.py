@@ -1,23 +1,16 @@
 """A thread pool's `_work_queue`, which is where the standard `submit` hands over to our workers."""
 
-import functools
 import queue
 import sys
 from concurrent.futures import Future
-from types import SimpleNamespace
 from typing import Any
 
-from fastexec._core.engine import Scheduler, submit_call
+from fastexec._core.engine import Scheduler, submit_call, take_out_call
 from fastexec._exit import importable_at_exit
-from fastexec.futures._standard import copy_outcome, link
+from fastexec.futures._standard import link
 
 with importable_at_exit():
     from concurrent.futures import thread as standard
-
-if sys.version_info >= (3, 14):  # an item is run in a context. Our workers have run its initializer
-    _RUN_ARGUMENTS = (standard.WorkerContext(None, ()),)
-else:
-    _RUN_ARGUMENTS = ()
 
 
 class SchedulerQueue:
@@ -37,47 +30,32 @@ class SchedulerQueue:
             self._scheduler.close(False)
             return
         task = submit_call(self._scheduler, _run, (item,), None)
-        if isinstance(getattr(item, "future", None), Future):
+        if type(getattr(item, "future", None)) is Future:
             link(item.future, task)
 
-    def get(self, block: bool = True, timeout: float | None = None) -> SimpleNamespace:
-        """The oldest call that waits behind others, which taking it cancels. This never waits."""
+    def get(self, block: bool = True, timeout: float | None = None) -> Any:
+        """The work item of the oldest call that waits behind others. This never waits."""
         while not self.empty():
-            # As many as there are workers have started, or are about to.
-            ahead = self._scheduler.stats().running_count
+            ahead = self._scheduler.stats().running_count  # started, or about to
             for task in self._scheduler.unfinished_tasks(ahead + 1)[-1:]:
-                if task.cancel():
-                    return SimpleNamespace(future=task)
+                if (call := take_out_call(task)) is not None:
+                    return _work_item(task, call)
         raise queue.Empty
 
     put_nowait, get_nowait = put, get
 
 
-def run_next_item_of(work_queue: Any, scheduler: Scheduler) -> None:
-    """For a queue that is the program's own: have a worker take an item from it, and run that."""
-    task = submit_call(scheduler, _run_next, (work_queue,), None)
-    task.add_done_callback(functools.partial(_end_next_if_not_run, work_queue, scheduler))
+if sys.version_info >= (3, 14):
+    # An item is run in a context. Our workers have already run its initializer.
+    _RUN_ARGUMENTS = (standard.WorkerContext(None, ()),)
 
+    def _work_item(future: Future[Any], call: tuple[Any, ...]) -> object:
+        return standard._WorkItem(future, call)
+else:
+    _RUN_ARGUMENTS = ()
 
-def _run_next(work_queue: Any) -> object:
-    return _run(item) if (item := _take(work_queue)) is not None else None
-
-
-def _end_next_if_not_run(work_queue: Any, scheduler: Scheduler, task: Future[Any]) -> None:
-    was_run = not task.cancelled() and (
-        scheduler.failure is None or type(task.exception()) is not type(scheduler.failure)
-    )
-    if not was_run and (item := _take(work_queue)) is not None:
-        copy_outcome(item.future, task)
-
-
-def _take(work_queue: Any) -> Any:
-    try:
-        while (item := work_queue.get_nowait()) is None:
-            pass
-    except queue.Empty:  # the program has taken it
-        return None
-    return item
+    def _work_item(future: Future[Any], call: tuple[Any, ...]) -> object:
+        return standard._WorkItem(future, *call)
 
 
 def _run(item: Any) -> object:

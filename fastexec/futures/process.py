@@ -17,7 +17,7 @@ from fastexec._core.engine import Overridable, Scheduler, scheduler_of, use_stan
 from fastexec._exit import importable_at_exit
 from fastexec._process.crew import Crew
 from fastexec._process.runner import process_scheduler
-from fastexec.futures._adapter import Adapter, Workers, as_standard, detach_workers
+from fastexec.futures._adapter import Adapter, Workers, as_standard
 from fastexec.futures._contexts import ContextLauncher, ContextProcess, has_interrupted_a_launch
 from fastexec.futures._standard import find_replaced_code, is_original, standard_member
 from fastexec.futures._work_items import (
@@ -52,7 +52,7 @@ class ProcessPoolExecutor(Adapter, standard.ProcessPoolExecutor):
         *,
         max_tasks_per_child: int | None = None,
     ) -> None:
-        detach_workers(self)
+        self._fastexec = None  # type: ignore[assignment]  # a program may call this to restart
         replaced = find_replaced_code(self, standard, _ProcessWorkers.code)
         if replaced is None and not is_original(standard_member(self, "__init__")):
             replaced = "__init__"
@@ -114,7 +114,7 @@ class ProcessPoolExecutor(Adapter, standard.ProcessPoolExecutor):
     # Private in the standard class, and used by its `submit` or by other people's code.
 
     def __getattr__(self, name: str) -> Any:
-        if name in LAZY_ATTRIBUTES and "_fastexec" in vars(self):
+        if name in LAZY_ATTRIBUTES and self._fastexec is not None:
             use_standard_submit(self)
             add_standard_attributes(self, _StandardPool)
         return super().__getattribute__(name)
@@ -162,7 +162,7 @@ class _ProcessWorkers(Workers):
     )
 
     def __init__(self, pool: Any) -> None:
-        self.crew = Crew(_launcher_for(pool), max_tasks=None)
+        self.crew = Crew(_launcher_for(pool), max_tasks=None, abort_signals={signal.SIGTERM})
 
     def configure(self, pool: Any) -> None:
         self.crew.launcher = _launcher_for(pool)
@@ -178,8 +178,14 @@ class _ProcessWorkers(Workers):
         vars(pool).setdefault("_processes", {})
 
     def processes(self) -> dict[int, BaseProcess]:
+        """A program that asks for them may mean to kill them, to abort the pool."""
+        self.crew.abort_signals.add(signal.SIGKILL)
         processes = (worker.process for worker in list(self.crew.members))
-        return {each.pid: each.wrapped for each in processes if isinstance(each, ContextProcess)}
+        wrapped = {each.pid: each.wrapped for each in processes if isinstance(each, ContextProcess)}
+        for process in wrapped.values():
+            vars(process)["terminate"] = functools.partial(self.crew.abort, signal.SIGTERM)
+            vars(process)["kill"] = functools.partial(self.crew.abort, signal.SIGKILL)
+        return wrapped
 
     def shut_down(self, pool: Any, wait: bool, cancel: bool) -> None:
         # As in the standard pool, a call that waits only for its worker to start is not cancelled.

@@ -14,11 +14,10 @@ from fastexec.futures._adapter import (
     Adapter,
     Workers,
     as_standard,
-    detach_workers,
     logging_initializer_failure,
 )
 from fastexec.futures._standard import find_replaced_code
-from fastexec.futures._work_queue import SchedulerQueue, run_next_item_of
+from fastexec.futures._work_queue import SchedulerQueue
 
 with importable_at_exit():
     from concurrent.futures import thread as standard
@@ -42,7 +41,7 @@ class ThreadPoolExecutor(Adapter, standard.ThreadPoolExecutor):
         initargs: Iterable[Any] = (),
         **context_options: Any,
     ) -> None:
-        detach_workers(self)
+        self._fastexec = None  # type: ignore[assignment]  # a program may call this to restart
         as_standard(self).__init__(
             max_workers, thread_name_prefix, initializer, initargs, **context_options
         )
@@ -60,8 +59,6 @@ class ThreadPoolExecutor(Adapter, standard.ThreadPoolExecutor):
     def _adjust_thread_count(self) -> None:
         if self._fastexec.replaced_by:
             super()._adjust_thread_count()
-        elif not isinstance(self._work_queue, SchedulerQueue):
-            run_next_item_of(self._work_queue, scheduler_of(self))
 
 
 class _ThreadWorkers(Workers):
@@ -69,7 +66,7 @@ class _ThreadWorkers(Workers):
     settings = frozenset(
         {"_max_workers", "_thread_name_prefix", "_threads", "_initializer", "_initargs"}
     )
-    state = frozenset({"_work_queue", "_idle_semaphore", "_broken", "_shutdown", "_shutdown_lock"})
+    state = frozenset({"_idle_semaphore", "_broken", "_shutdown", "_shutdown_lock"})
     code = frozenset(
         {"_adjust_thread_count", "_initializer_failed", "_worker", "_WorkItem"}
         | {"prepare_context", "WorkerContext", "_create_worker_context", "_resolve_work_item_task"}
@@ -89,27 +86,22 @@ class _ThreadWorkers(Workers):
         scheduler.resize(math.ceil(pool._max_workers))  # programs pass os.cpu_count() / 2
 
     def on_assignment(self, pool: Any, name: str) -> None:
+        if name == "_work_queue" and not isinstance(pool._work_queue, SchedulerQueue):
+            self.stand_down(pool, name)
         super().on_assignment(pool, name)
-        if name == "_shutdown" and pool._shutdown and _has_own_queue(pool):
-            scheduler_of(pool).close(False)  # the program's `shutdown` cannot reach us through it
 
     def stand_down(self, pool: Any, replaced: str) -> None:
         super().stand_down(pool, replaced)
-        if not _has_own_queue(pool):
+        if isinstance(pool._work_queue, SchedulerQueue):
             vars(pool)["_work_queue"] = queue.SimpleQueue()
+        if isinstance(pool._threads, set):  # or the standard code would count on ours
+            pool._threads.difference_update(scheduler_of(pool).roster.unjoined)
 
     def shut_down(self, pool: Any, wait: bool, cancel: bool) -> None:
-        if _has_own_queue(pool):
-            with pool._shutdown_lock:  # a submit holds it while it waits for room
-                pass
         scheduler = scheduler_of(pool)
         # Emptying `_threads` is the usual way to keep the standard pool from waiting.
         is_waited_for = bool(pool._threads) or scheduler.stats().thread_count == 0
         scheduler.shutdown(cancel, signal_running=False, wait=wait and is_waited_for)
-
-
-def _has_own_queue(pool: Any) -> bool:
-    return not isinstance(pool._work_queue, SchedulerQueue)
 
 
 def _initializer_of(pool: Any) -> Callable[[], object] | None:

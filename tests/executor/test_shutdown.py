@@ -200,6 +200,21 @@ class TestExit:
         """)
         assert output == "True"
 
+    @pytest.mark.parametrize("again", ["done.then(step)", "fastexec.Executor(1).submit(step)"])
+    def test_a_chain_of_tasks_cannot_hold_it_up(self, again):
+        output = run_script(f"""
+            import fastexec
+            executor = fastexec.Executor(1)
+            done = executor.submit(id)
+            def step(token, *result):
+                try:
+                    {again}
+                except fastexec.ExecutorShutdown:
+                    print("refused")
+            executor.submit(step)
+        """)
+        assert output == "refused"
+
     def test_accepted_work_may_still_fork_continue_and_read_files(self):
         output = run_script("""
             import sys, fastexec
@@ -260,3 +275,19 @@ def test_in_a_forked_child_an_executor_works_afresh(cls):
         assert executor.submit(pid).result() == worker
     """)
     assert output == "1 this task belongs to the process that this one was forked from"
+
+
+def test_a_forked_child_rings_none_of_the_reactors_alarms():
+    """It would repeat the parent's I/O."""
+    output = run_script("""
+        import os, warnings, fastexec
+        from fastexec._core.engine import Ticker
+        warnings.simplefilter("ignore", DeprecationWarning)
+        parent = os.getpid()
+        Ticker().set(0.2, 0, lambda: os.getpid() == parent or os._exit(1))
+        if os.fork() == 0:
+            fastexec.CancellationTokenSource.new_timeout(0.3).token.wait_for_cancellation()
+            os._exit(0)
+        print(os.wait()[1])
+    """)
+    assert output == "0"

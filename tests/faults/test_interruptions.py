@@ -245,3 +245,17 @@ def test_a_done_callback_may_wait_for_the_executor_of_a_continuation(threads, ga
     gate.open()
     first.shutdown()
     assert seen == ["reply", True]
+
+
+def test_what_a_handler_raises_while_arguments_are_pickled_reaches_the_caller(processes):
+    class Interrupted:
+        def __reduce__(self):
+            if not raised:
+                raised.append(True)
+                raise TimeoutError("the alarm")
+            return int, ()
+
+    executor, raised = processes(1), []
+    with pytest.raises(TimeoutError, match="the alarm"):
+        executor.submit(echo, args=[Interrupted()])
+    assert executor.get_stats().submitted_count == 0

@@ -2,6 +2,8 @@
 
 import concurrent.futures
 import contextvars
+import errno
+import gc
 import itertools
 import multiprocessing
 import os
@@ -13,10 +15,11 @@ import pytest
 
 import fastexec
 from fastexec import futures
+from fastexec._process import child, crew
 from fastexec.futures._contexts import ContextProcess
 from support import bodies
 from support.gates import PATIENCE, in_thread
-from support.processes import is_alive, run_script, started
+from support.processes import is_alive, open_descriptors, run_script, started
 
 variable = contextvars.ContextVar("variable", default="unset")
 
@@ -137,6 +140,48 @@ class TestProcesses:
         with ours, theirs:
             managed(futures.ProcessPoolExecutor(1, context)).submit(theirs.send, "hello").result()
             assert ours.recv() == "hello"
+
+    def test_queued_connections_hold_few_descriptors_and_none_once_cancelled(
+        self, managed, process_gate
+    ):
+        pool = managed(futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")))
+        pool.submit(process_gate)
+        process_gate.await_arrival()
+        ours, theirs = multiprocessing.Pipe()
+        before = open_descriptors()
+        tasks = [pool.submit(theirs.send, number) for number in range(500)]
+        assert open_descriptors() < before + 100
+        assert all(task.cancel() for task in tasks)
+        theirs.close()
+        with ours:
+            assert ours.poll(PATIENCE)
+            with pytest.raises(EOFError):
+                ours.recv()
+
+    def test_a_refused_fork_leaks_no_descriptor(self, monkeypatch):
+        def refuse():
+            raise BlockingIOError(errno.EAGAIN, "no process ids")
+
+        monkeypatch.setattr(crew, "_SHORTAGE_PATIENCE", 0.05)
+        monkeypatch.setattr(os, "fork", refuse)
+        gc.collect()
+        before = open_descriptors()
+        with futures.ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as pool:
+            assert "no process ids" in str(pool.submit(int).exception())
+        assert open_descriptors() <= before
+
+    def test_a_worker_that_cannot_start_its_threads_does_not_break_the_pool(
+        self, managed, monkeypatch, tmp_path
+    ):
+        def refuse_at_first(descriptor, start=child.die_when_closed):
+            (tmp_path / str(os.getpid())).touch()
+            if len(os.listdir(tmp_path)) <= 4:
+                raise RuntimeError("can't start new thread")
+            start(descriptor)
+
+        monkeypatch.setattr(child, "die_when_closed", refuse_at_first)
+        pool = managed(futures.ProcessPoolExecutor(1, multiprocessing.get_context("fork")))
+        assert pool.submit(abs, -1).result(PATIENCE) == 1
 
     def test_with_fork_every_worker_starts_at_the_first_submit(self, managed):
         context = multiprocessing.get_context("fork")

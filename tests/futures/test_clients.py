@@ -106,6 +106,8 @@ def test_waiting_on_ours_and_standard_futures_together(pools, module):
 @pytest.mark.parametrize("pool_comes_first", [False, True])
 def test_sentry_blames_each_event_on_its_submitter(face, pool_comes_first):
     output = run_script(f"""
+        import warnings
+        warnings.filterwarnings("ignore", "The global interpreter lock")  # it imports gevent
         import sentry_sdk, sentry_sdk.transport
         class Printer(sentry_sdk.transport.Transport):
             def capture_envelope(self, envelope):

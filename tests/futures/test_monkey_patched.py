@@ -12,7 +12,9 @@ from support.gates import PATIENCE, eventually
 from support.processes import process_state, run_script, started_script
 
 PATCHES = {
-    "gevent": "from gevent import monkey; monkey.patch_all()",
+    # It warns on free-threaded Python that it needs the GIL.
+    "gevent": "import warnings; warnings.simplefilter('ignore');"
+    "import gevent.monkey; gevent.monkey.patch_all()",
     # From Python 3.15 it logs that it has missed one of the standard library's locks.
     "eventlet": "import eventlet, logging; logging.disable(); eventlet.monkey_patch()",
 }
@@ -207,7 +209,7 @@ def test_the_renderer(patched, tmp_path):
 def test_a_gevent_timeout_ends_a_wait_and_leaves_the_task_whole():
     output = run_script(f"""
         {PATCHES["gevent"]}
-        import gevent, threading, fastexec
+        import gevent, threading, time, fastexec
         gate = threading.Event()
         task = fastexec.run(lambda token: gate.wait())
         with gevent.Timeout(0.01, False):
@@ -216,9 +218,43 @@ def test_a_gevent_timeout_ends_a_wait_and_leaves_the_task_whole():
         gevent.sleep(0.01)
         waiter.kill()
         gate.set()
+        task.wait_for()
+        def add_callback():
+            with gevent.Timeout(0.01, False):
+                task.add_done_callback(lambda task: time.sleep(20))
+                print("the timeout was swallowed")
+        gevent.spawn(add_callback).join()
         print(task.result())
     """)
     assert output == "True"
+
+
+def test_a_deadline_set_on_one_of_gevents_system_threads_harms_nothing():
+    output = run_script(f"""
+        {PATCHES["gevent"]}
+        import gevent, threading, fastexec
+        set_deadline = fastexec.CancellationTokenSource.new_timeout
+        source, fired = gevent.get_hub().threadpool.apply(set_deadline, [60]), threading.Event()
+        timer = fastexec.default_executor().timer(lambda token: fired.set(), 0.01)
+        print(fired.wait(20))
+    """)
+    assert output == "True"
+
+
+def test_the_greenlet_that_forks_is_the_childs_main_thread(patched):
+    script = """
+        def fork():
+            if os.fork() == 0:
+                with fastexec.Executor(1) as executor:
+                    reply = lambda task: print("replied")
+                    executor.submit(id, reply, dispatch=fastexec.Dispatch.QUEUE)
+                sys.stdout.flush()
+                os._exit(0)
+            os.waitpid(-1, 0)
+        (forker := threading.Thread(target=fork)).start()
+        forker.join()
+    """
+    assert run_script(patched(script)) == "replied"
 
 
 @pytest.mark.parametrize("face", ALL_FACES)

@@ -6,10 +6,12 @@ Most tests run on the standard pools too, which shows that what they expect is s
 import concurrent.futures
 import concurrent.futures.process
 import concurrent.futures.thread
+import contextlib
 import functools
 import multiprocessing
 import os
 import queue
+import signal
 import threading
 
 import pytest
@@ -56,7 +58,7 @@ class TestWrapped:
             monkeypatch.undo()
             assert pool.submit(threading.get_native_id).result() == worker
 
-    def test_the_wrappers_future_follows_the_one_that_the_caller_gets(self, cls, wrap, any_gate):
+    def test_the_caller_gets_the_wrappers_future(self, cls, wrap, any_gate):
         seen = []
         wrap("submit", lambda submit, *a: seen.append(submit(*a)) or seen[-1])
         with cls(1) as pool:
@@ -65,11 +67,11 @@ class TestWrapped:
             failing, *_, last = [pool.submit(divmod, 1, 0) for _ in range(5)]
             assert (seen[0].running(), seen[0].cancel(), last.cancel()) == (True, False, True)
             any_gate.open()
-        assert seen[1].exception(0) is failing.exception(0)
+        assert seen[1] is failing
         assert isinstance(failing.exception(), ZeroDivisionError)
         assert seen[-1].cancelled()
 
-    def test_its_futures_are_still_tasks_and_counted(self, pools, wrap):
+    def test_its_futures_still_offer_what_tasks_add(self, pools, wrap):
         wrap("submit", lambda submit, *a: submit(*a))
         pool = pools(1)
         tasks = [pool.submit(divmod, 1, n) for n in (0, 1)]
@@ -154,6 +156,18 @@ class TestAttributes:
         with pool:
             assert pool.submit(abs, -1).result() == 1
 
+    def test_a_subclass_may_delegate_unknown_attributes(self, cls):
+        class Pool(cls):
+            def __init__(self, inner):
+                super().__init__(1)
+                self.inner = inner
+
+            def __getattr__(self, name):
+                return getattr(self.inner, name)
+
+        with Pool("text") as pool:
+            assert (pool.submit(abs, -1).result(), pool.upper()) == (1, "TEXT")
+
     def test_a_subclasss_shutdown_runs_after_ctrl_c(self, cls):
         class Pool(cls):
             def shutdown(self, wait=True):
@@ -234,6 +248,17 @@ class TestThreads:
             gate.open()
         assert [future.cancelled() for future in (running, *queued)] == [False, True, True, True]
 
+    def test_items_can_move_to_another_queue(self, module, gate):
+        with module.ThreadPoolExecutor(1) as pool, module.ThreadPoolExecutor(1) as other:
+            pool.submit(gate)
+            gate.await_arrival()
+            moved, failed = pool.submit(int, "ff", base=16), pool.submit(int)
+            other._work_queue.put(pool._work_queue.get_nowait())
+            other._adjust_thread_count()
+            pool._work_queue.get_nowait().future.set_exception(KeyError())
+            assert (moved.result(PATIENCE), type(failed.exception())) == (255, KeyError)
+            gate.open()
+
     def test_emptying_its_threads_keeps_shutdown_from_waiting(self, module, gate):
         with module.ThreadPoolExecutor(1) as pool:
             future = pool.submit(gate)
@@ -278,6 +303,35 @@ class TestProcesses:
         assert not pool._pending_work_items
         assert isinstance(pool.submit(os._exit, 1).exception(), fastexec.WorkerCrashed)
         assert sum(pool.map(abs, [1] * 20_000)) == 20_000  # more than fill a pipe
+
+    @pytest.mark.parametrize(
+        ("workers", "kill"),
+        [
+            (1, lambda process: process.terminate()),
+            (2, lambda process: process.kill()),
+            (2, lambda process: os.kill(process.pid, signal.SIGTERM)),
+            (2, lambda process: os.kill(process.pid, signal.SIGKILL)),
+        ],
+    )
+    def test_killing_them_all_aborts_the_pool(self, module, process_gate, workers, kill):
+        with module.ProcessPoolExecutor(workers) as pool:
+            tasks = [pool.submit(process_gate) for _ in range(6)]
+            for _ in range(workers):
+                process_gate.await_arrival()
+            for process in list(pool._processes.values()):
+                with contextlib.suppress(ProcessLookupError):
+                    kill(process)
+            assert all(isinstance(t.exception(PATIENCE), futures.BrokenExecutor) for t in tasks)
+
+    def test_killing_one_of_them_is_only_a_crash(self, managed, process_gate):
+        pool = managed(futures.ProcessPoolExecutor(2))
+        tasks = [pool.submit(process_gate) for _ in range(3)]
+        victim, _ = process_gate.await_arrival(), process_gate.await_arrival()
+        assert victim in pool._processes
+        os.kill(victim, signal.SIGTERM)
+        process_gate.await_arrival()
+        process_gate.open()
+        assert sum(task.exception() is None for task in tasks) == 2
 
     def test_the_initializer_can_be_set_later(self, module):
         with module.ProcessPoolExecutor(1) as pool:
