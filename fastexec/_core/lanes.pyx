@@ -109,6 +109,7 @@ cdef inline Job* most_urgent(Lanes* lanes) noexcept nogil:
 cdef struct Deque:
     JobList jobs
     Deque* next
+    Py_hash_t affinity  # of its worker's latest process task, or 0
 
 
 cdef struct Forks:

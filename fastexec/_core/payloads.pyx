@@ -115,18 +115,28 @@ cdef inline Py_hash_t affinity_locked(Job* job) noexcept:
     return (<Payload>(<TaskCore>job.task).setting).affinity
 
 
-cdef Job* prefer_locked(Job* first, Py_hash_t affinity, double now) noexcept:
-    """A job near the head of a lane that has a worker's affinity, or else the head itself."""
+cdef Job* prefer_locked(Pool* pool, Job* first, Deque* own, double now) noexcept:
+    """A job near the head of a lane with this worker's affinity, or else with no other worker's."""
     cdef Job* job = first
-    if affinity == 0 or affinity_locked(first) == 0 or now - first.queued_at > LONGEST_OVERTAKING:
+    cdef Job* unowned = NULL
+    if now - first.queued_at > LONGEST_OVERTAKING:
         return first
     for _ in range(MAX_JOBS_OVERTAKEN):
         if job == NULL or affinity_locked(job) == 0:  # one with none keeps its place
             break
-        if affinity_locked(job) == affinity:
+        if affinity_locked(job) == own.affinity:
             return job
+        if unowned == NULL and not is_a_workers_locked(pool, affinity_locked(job)):
+            unowned = job
         job = job.next
-    return first
+    return first if unowned == NULL else unowned
+
+
+cdef bint is_a_workers_locked(Pool* pool, Py_hash_t affinity) noexcept:
+    cdef Deque* worker = pool.forks.orphans.next
+    while worker != NULL and worker.affinity != affinity:
+        worker = worker.next
+    return worker != NULL
 
 
 def error_translator(TaskCore task):

@@ -35,7 +35,6 @@ cdef class Worker:
     cdef int block_depth  # how many waits and blocking() sections that one is inside
     cdef bint is_covered
     cdef double offered_gil_at
-    cdef Py_hash_t affinity  # of its latest process task
     cdef object outcome  # of the body that has just run, until the task has it
     # One token serves task after task, until a body keeps it or somebody cancels it.
     # Its successor is made in advance, since nothing may be allocated under the lock.
@@ -170,8 +169,8 @@ cdef class Worker:
             return NULL
         cdef Job* job = choose_locked(self.pool, &self.forks)
         if self.scheduler.in_processes:
-            job = prefer_locked(job, self.affinity, now)
-            self.affinity = affinity_locked(job)
+            job = prefer_locked(self.pool, job, &self.forks, now)
+            self.forks.affinity = affinity_locked(job)
         start_locked(self.pool, job, &self.forks, now)
         if (<TaskCore>job.task).own_token is None:
             (<TaskCore>job.task).own_token = self.token

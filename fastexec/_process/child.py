@@ -47,7 +47,8 @@ class Child:
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
             die_when_closed(ends.doorbell)
-            unpatched("_thread", "start_new_thread")(self._answer_doorbell, (ends.doorbell,))
+            read = functools.partial(unpatched("os", "read"), ends.doorbell, 64)
+            unpatched("_thread", "start_new_thread")(self._answer_doorbell, (read,))
         except RuntimeError:  # the system is short of process ids, and the parent will try again
             os._exit(os.EX_TEMPFAIL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -93,10 +94,9 @@ class Child:
             raise error.unpack()
         return value
 
-    def _answer_doorbell(self, doorbell: int) -> None:
+    def _answer_doorbell(self, read: Callable[[], bytes]) -> None:
         """Polling a token needs no help, but its callbacks and waiters need a thread."""
-        read = unpatched("os", "read")
-        while read(doorbell, 64):
+        while read():
             if (token := self._token) is not None:
                 self._on_doorbell(token)
 
