@@ -9,7 +9,7 @@ MODULES = [
     "fastexec._core.engine",
     "fastexec._process.channel",
     "fastexec._process.descriptors",
-    "fastexec._process.lifeline",
+    "fastexec._process.killing",
     "fastexec._process.plain",
     "fastexec.pdf._storage.syncfs",
     "fastexec.pdf._worker.drawing.survey",

@@ -31,7 +31,7 @@ STANDARD, PLAIN = "standard library", "plain Python"
 StandardPool = concurrent.futures.ThreadPoolExecutor
 
 
-class Face:
+class Api:
     """One of the two, with the loops that suit it."""
 
     def __init__(self, cls, prefix):
@@ -42,8 +42,8 @@ class Face:
         self.round_trips = getattr(workloads, prefix + "round_trips")
 
 
-FACES = [Face(fastexec.Executor, "native_"), Face(fastexec.futures.ThreadPoolExecutor, "")]
-both_faces = pytest.mark.parametrize("face", FACES, ids=lambda face: face.name)
+APIS = [Api(fastexec.Executor, "native_"), Api(fastexec.futures.ThreadPoolExecutor, "")]
+both_apis = pytest.mark.parametrize("api", APIS, ids=lambda api: api.name)
 
 
 @pytest.fixture
@@ -66,19 +66,19 @@ def burst_without_futures(count):
     assert len(list(pool.done)) == count
 
 
-@both_faces
+@both_apis
 @pytest.mark.parametrize(("count", "rounds", "target"), [(50_000, 15, 25), (1000, 101, 15)])
-def test_burst(race, standard, plain, face, count, rounds, target):
+def test_burst(race, standard, plain, api, count, rounds, target):
     peers = {STANDARD: (lambda: burst(standard, count), target)}
-    if face.is_native:
+    if api.is_native:
         peers[PLAIN] = (lambda: native_burst(plain, count), 15)
     if count > 1000:
         peers["fastthreadpool"] = (fastthreadpool and (lambda: burst_without_futures(count)), 3)
-    with face.cls(2) as ours:
-        work = f"{face.name}: burst of {count:,}"
+    with api.cls(2) as ours:
+        work = f"{api.name}: burst of {count:,}"
         race(
             work,
-            lambda: face.burst(ours, count),
+            lambda: api.burst(ours, count),
             peers,
             count=count,
             rounds=rounds,
@@ -96,12 +96,12 @@ def test_map(race, standard):
         )
 
 
-@both_faces
-def test_round_trip(race, standard, face):
+@both_apis
+def test_round_trip(race, standard, api):
     peers = {STANDARD: (lambda: round_trips(standard, 5000), 5)}
-    with face.cls(2) as ours:
-        work = f"{face.name}: one at a time"
-        race(work, lambda: face.round_trips(ours, 5000), peers, count=5000, headline=True)
+    with api.cls(2) as ours:
+        work = f"{api.name}: one at a time"
+        race(work, lambda: api.round_trips(ours, 5000), peers, count=5000, headline=True)
 
 
 @pytest.mark.parametrize("dispatch", [Dispatch.WORKER, Dispatch.QUEUE])
@@ -115,24 +115,24 @@ def test_priorities_and_replies(race, plain, dispatch):
         )
 
 
-@both_faces
-def test_32_workers(race, face):
-    with face.cls(32) as ours, StandardPool(32) as standard:
+@both_apis
+def test_32_workers(race, api):
+    with api.cls(32) as ours, StandardPool(32) as standard:
         peers = {STANDARD: (lambda: burst(standard, 50_000), 10)}
-        race(f"{face.name}: 32 workers", lambda: face.burst(ours, 50_000), peers, count=50_000)
+        race(f"{api.name}: 32 workers", lambda: api.burst(ours, 50_000), peers, count=50_000)
 
 
-@both_faces
-def test_8_submitters(race, standard, face):
-    with face.cls(2) as ours, StandardPool(8) as submitters:
+@both_apis
+def test_8_submitters(race, standard, api):
+    with api.cls(2) as ours, StandardPool(8) as submitters:
 
         def from_8_threads(loop, pool):
             return lambda: list(submitters.map(loop, [pool] * 8, [6250] * 8))
 
         peers = {STANDARD: (from_8_threads(burst, standard), 10)}
         race(
-            f"{face.name}: 8 submitting threads",
-            from_8_threads(face.burst, ours),
+            f"{api.name}: 8 submitting threads",
+            from_8_threads(api.burst, ours),
             peers,
             count=50_000,
         )
@@ -175,8 +175,8 @@ def test_tasks_that_release_the_gil(race):
         )
 
 
-@both_faces
-def test_memory_of_a_queued_task(report, face):
+@both_apis
+def test_memory_of_a_queued_task(report, api):
     def measure(cls, is_native):
         release = threading.Event()
         with cls(1) as pool:
@@ -189,8 +189,8 @@ def test_memory_of_a_queued_task(report, face):
             release.set()
         return size / len(tasks)
 
-    ours, theirs = measure(face.cls, face.is_native), measure(StandardPool, False)
-    report(Ratio(f"{face.name}: memory of a queued task", STANDARD, ours, theirs, "B", 4))
+    ours, theirs = measure(api.cls, api.is_native), measure(StandardPool, False)
+    report(Ratio(f"{api.name}: memory of a queued task", STANDARD, ours, theirs, "B", 4))
 
 
 def test_idle(report):

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from types import TracebackType
 from typing import Any, Self
 
+from fastexec._compat import importable_at_exit
 from fastexec._core.engine import (
-    NativeFace,
+    NativeExecutorBase,
     Runner,
     Scheduler,
     check_function,
@@ -15,13 +16,12 @@ from fastexec._core.engine import (
 )
 from fastexec._core.errors import describe
 from fastexec._core.values import ExecutorStats
-from fastexec._exit import importable_at_exit
 from fastexec._reactor.group import TriggerFactory
-from fastexec._reactor.member import Home
+from fastexec._reactor.member import Parent
 from fastexec._resources import usable_cpu_count
 
 
-class Executor(NativeFace, TriggerFactory):
+class Executor(NativeExecutorBase, TriggerFactory):
     """Runs `worker(token, *args)` on threads, most urgent first.
 
     `worker_count` defaults to the CPUs that this process may use. Threads start on demand,
@@ -81,7 +81,7 @@ class Executor(NativeFace, TriggerFactory):
         stats = scheduler.stats()
         wanted = stats.worker_count if count is None else checked_count(count, "count", 0)
         if not scheduler.closed:
-            scheduler.staff(wanted - stats.running_count)
+            scheduler.spawn_workers(wanted - stats.running_count)
 
     def resize(self, worker_count: int) -> None:
         """Change how many tasks may run at once. Running ones are never interrupted."""
@@ -113,9 +113,9 @@ class Executor(NativeFace, TriggerFactory):
     def _interrupt(self) -> None:
         scheduler_of(self).shutdown(cancel_queued=True, signal_running=True, wait=True)
 
-    def _as_home(self) -> Home:
+    def _as_parent(self) -> Parent:
         scheduler = scheduler_of(self)
-        return Home(self, scheduler, None, scheduler.dependents)
+        return Parent(self, scheduler, None, scheduler.dependents)
 
 
 def leave_with_block(

@@ -1,50 +1,27 @@
-"""Interpreter exit: accepted work finishes, replies are pumped, and workers are joined.
-
-Python offers no public hook before it joins non-daemon threads, so this module leans on the
-private parts of `threading` that concurrent.futures also uses.
-"""
+"""Interpreter exit: accepted work finishes, replies are pumped, and workers are joined."""
 
 import atexit
-import contextlib
-import sys
 import threading
-from collections.abc import Iterator
-from typing import Any
 
+from fastexec import _compat
 from fastexec._core import engine
-from fastexec._core.roster import WorkerThread
+from fastexec._core.thread_set import WorkerThread
 
 _THREAD_CHECK_INTERVAL = 0.02  # a thread's end cannot be waited for while pumping
 
-_threading: Any = threading
-
 
 def finish_work_at_exit() -> None:
-    if _threading._SHUTTING_DOWN and not threading.main_thread().is_alive():
+    if _compat.have_exit_hooks_run():
         # Imported by a thread that has outlived the main one, so the hooks have already run.
-        threading.Thread(target=_stand_in_for_main, name="fastexec-exit", daemon=False).start()
+        threading.Thread(target=_take_over_from_main, name="fastexec-exit", daemon=False).start()
     else:
-        # Hooks run in reverse. Ours goes last: it waits for threads that others' hooks stop.
-        _threading._threading_atexits.insert(0, _at_exit)
+        _compat.add_last_exit_hook(_at_exit)  # it waits for threads that others' hooks stop
         atexit.register(_finish_work_if_hook_was_lost)
-
-
-@contextlib.contextmanager
-def importable_at_exit() -> Iterator[None]:
-    """Importing a standard pool's module adds an exit hook, which raises once exit has begun."""
-    exiting = _threading._SHUTTING_DOWN
-    if exiting:
-        _threading._SHUTTING_DOWN = False
-    try:
-        yield
-    finally:
-        if exiting:
-            _threading._SHUTTING_DOWN = True
 
 
 def _at_exit() -> None:
     try:
-        with _main_thread_seen_as_ended():
+        with _compat.main_thread_seen_as_ended():
             _finish_work()
     except KeyboardInterrupt:
         for scheduler in engine.all_schedulers():
@@ -58,7 +35,7 @@ def _finish_work_if_hook_was_lost() -> None:
         _finish_work()
 
 
-def _stand_in_for_main() -> None:
+def _take_over_from_main() -> None:
     engine.become_main_thread()
     _finish_work()
 
@@ -98,20 +75,3 @@ def _program_has_threads() -> bool:
         not (thread.daemon or thread.ident in ours or isinstance(thread, WorkerThread))
         for thread in threading.enumerate()
     )
-
-
-@contextlib.contextmanager
-def _main_thread_seen_as_ended() -> Iterator[None]:
-    """Release threads that join the main one. Python does so only after the hooks."""
-    main = _threading.main_thread()
-    if sys.version_info >= (3, 13):
-        (getattr(main, "_os_thread_handle", None) or main._handle)._set_done()
-        yield
-    else:
-        main._tstate_lock.release()
-        main._stop()
-        try:
-            yield
-        finally:
-            main._tstate_lock = threading.Lock()  # for Python to release in its turn
-            main._tstate_lock.acquire()

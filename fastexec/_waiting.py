@@ -3,9 +3,9 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, FIRST_EXCEPTION, Future
-from concurrent.futures._base import DoneAndNotDoneFutures
 from typing import Any, Generic, TypeVar
 
+from fastexec._compat import DoneAndNotDoneFutures
 from fastexec._core.engine import (
     FinishedFutures,
     Task,

@@ -1,11 +1,22 @@
 # Checking what callers pass, and turning it into C values.
+#
+# Interface:
+#   PRIORITIES, DISPATCHES, STATES, REASONS, NORMAL_PRIORITY, WORKER_DISPATCH, NO_WAIT, ON_WORKER,
+#     ON_MAIN_SYNCHRONIZED, BY_USER, BY_TIMEOUT, BY_SHUTDOWN, member_index, check_function,
+#     checked_result, checked_message, checked_count, as_seconds, checked_seconds, deadline_after,
+#     checked_deadline
+
+from cpython.object cimport PyObject
+from libc.math cimport INFINITY, isnan
+from libc.stdint cimport int64_t
+
+import functools
+import operator
+
+from fastexec._core.values import CancelReason, Dispatch, Priority, TaskState
+
 
 cdef extern from "Python.h":
-    """
-    #define fx_is_async(function) (((PyCodeObject*)PyFunction_GET_CODE(function))->co_flags \\
-        & (CO_COROUTINE | CO_ASYNC_GENERATOR))
-    """
-    bint is_async "fx_is_async" (function)
     bint PyFunction_Check(object)
     bint PyMethod_Check(object)
     bint PyCoro_CheckExact(object)

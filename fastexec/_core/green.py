@@ -14,6 +14,8 @@ import threading
 import weakref
 from typing import Any
 
+from fastexec._compat import forget_threads_to_join
+
 _PARKER_ADDRESS = struct.Struct("P")
 _SMALLEST_PIPE = 4096  # bytes
 _LARGEST_PIPE = 1 << 20
@@ -81,7 +83,7 @@ def discard_inherited_hub() -> None:
     elif patching_library() == "eventlet":
         importlib.import_module("eventlet.hubs").use_hub()
         # Python would wait at exit for the parent's threads, which eventlet tells it are alive.
-        threading._shutdown.__globals__.get("_shutdown_locks", set()).clear()  # type: ignore[attr-defined]
+        forget_threads_to_join()
 
 
 def _stop_if_forked(process: int) -> None:

@@ -2,6 +2,19 @@
 #
 # No Python runs under the lock (invariant 1), so a signal handler may start or cancel I/O
 # whatever it has interrupted.
+#
+# Interface:
+#   forget_parents_interests
+
+cimport cython
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from libc cimport errno
+from libc.string cimport memset
+from posix cimport unistd
+
+import os
+
 
 cdef extern from "<sys/epoll.h>" nogil:
     const int EPOLL_CLOEXEC, EPOLL_CTL_ADD, EPOLL_CTL_MOD, EPOLL_CTL_DEL
@@ -36,7 +49,7 @@ cdef struct Poller:
 
 
 cdef Poller poller
-poller.mutex = lend_mutex()
+poller.mutex = next_mutex()
 poller.epoll = -1
 
 
@@ -212,3 +225,6 @@ cdef void forget_parents_interests() noexcept:
         unistd.close(poller.epoll)
         poller.epoll = -1
         memset(poller.table, 0, sizeof(poller.table))
+
+
+clock.on_epoll_ready = call_ready_interests

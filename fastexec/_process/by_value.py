@@ -18,11 +18,11 @@ from typing import Any
 import cloudpickle
 
 from fastexec._process.lazy_imports import LazyImport, reduce_lazy_import, resolve_lazy_imports
-from fastexec._process.pickling import Codec, Parts, initialized_globals, is_importable
+from fastexec._process.names import initialized_globals, is_importable
 
 # The classes that arrived by value, each with the fingerprint of the version last installed.
-_guest_classes: weakref.WeakKeyDictionary[type, bytes] = weakref.WeakKeyDictionary()
-_home_classes: weakref.WeakSet[type] = weakref.WeakSet()
+_received_classes: weakref.WeakKeyDictionary[type, bytes] = weakref.WeakKeyDictionary()
+_own_classes: weakref.WeakSet[type] = weakref.WeakSet()
 
 _CachedFunction = type(functools.cache(len))  # pickled by name, even by cloudpickle
 
@@ -39,10 +39,12 @@ class _Cloudpickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 class ByValuePickler(_Cloudpickler):
-    def __init__(self, file: Parts, codec: Codec, to_worker: bool) -> None:
-        self.dispatch_table = ChainMap(codec.extra_reducers, cloudpickle.Pickler.dispatch_table)
+    def __init__(
+        self, file: Any, reducers: dict[type, Any], shares_main: bool, to_worker: bool
+    ) -> None:
+        self.dispatch_table = ChainMap(reducers, cloudpickle.Pickler.dispatch_table)
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self._shares_main = codec.shares_main
+        self._shares_main = shares_main
         self._to_worker = to_worker
 
     def reducer_override(self, obj: Any) -> Any:
@@ -56,17 +58,17 @@ class ByValuePickler(_Cloudpickler):
             return reduced
         make, args, state, _, _, fill = reduced
         if isinstance(obj, type):
-            if obj not in _guest_classes:
-                _home_classes.add(obj)
+            if obj not in _received_classes:
+                _own_classes.add(obj)
             return make, args, (fill, state, _fingerprint(obj)), None, None, _fill_class
         if not self._to_worker:
             return reduced  # a function on its way home must leave the parent's globals alone
         code, module_attributes, *rest = args
         sent = state[1]["__globals__"]
         state[1]["__globals__"] = {}
-        shipment = {name: (value, _fingerprint(value)) for name, value in sent.items()}
+        sent_globals = {name: (value, _fingerprint(value)) for name, value in sent.items()}
         args = (code, _NamespaceOf(module_attributes), *rest)
-        return make, args, (fill, state, shipment), None, None, _fill_function
+        return make, args, (fill, state, sent_globals), None, None, _fill_function
 
 
 def _cache_function(function: FunctionType, parameters: dict[str, Any]) -> object:
@@ -124,16 +126,16 @@ def _shared_globals(module_attributes: dict[str, Any]) -> dict[str, Any]:
 def _fill_function(
     function: FunctionType, packed: tuple[Callable[..., Any], Any, dict[str, tuple[Any, bytes]]]
 ) -> None:
-    fill, state, shipment = packed
+    fill, state, sent_globals = packed
     fill(function, state)
     namespace = _namespaces[function.__globals__.get("__name__", "")]
-    for name, (value, fingerprint) in shipment.items():
+    for name, (value, fingerprint) in sent_globals.items():
         namespace.offer(name, value, fingerprint)
 
 
 def _fill_class(cls: type, packed: tuple[Callable[..., Any], Any, bytes]) -> None:
     # cloudpickle finds the original when a class comes home, and would overwrite its methods.
     fill, state, fingerprint = packed
-    if cls not in _home_classes and _guest_classes.get(cls) != fingerprint:
+    if cls not in _own_classes and _received_classes.get(cls) != fingerprint:
         fill(cls, state)
-        _guest_classes[cls] = fingerprint
+        _received_classes[cls] = fingerprint

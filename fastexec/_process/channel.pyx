@@ -25,7 +25,7 @@ import pickle
 from fastexec._core.engine import threads_are_green
 from fastexec._core.green import wait_for_descriptor
 
-include "../_core/monotonic.pyx"
+include "../_core/platform/monotonic.pyx"
 
 
 cdef extern from "<sched.h>" nogil:

@@ -13,14 +13,9 @@ from fastexec._core.engine import SharedToken, TokenBridge, current_token, leave
 from fastexec._core.green import unpatched
 from fastexec._on_demand import Demand, fetchers
 from fastexec._process.channel import Channel, ChannelBroken
-from fastexec._process.lifeline import die_when_closed
-from fastexec._process.pickling import (
-    Codec,
-    PackedError,
-    initialized_globals,
-    load_function,
-    names_used_by,
-)
+from fastexec._process.killing import die_when_closed
+from fastexec._process.names import initialized_globals, names_used_by
+from fastexec._process.pickling import Codec, PackedError, load_function
 
 
 class ChildEnds(NamedTuple):
@@ -28,7 +23,7 @@ class ChildEnds(NamedTuple):
 
     requests: int
     replies: int
-    doorbell: int  # a byte says that a token was cancelled, and closing says the parent is gone
+    cancel_socket: int  # a byte means that a token was cancelled; EOF, that the parent is gone
     shared_memory: int
 
 
@@ -46,9 +41,9 @@ class Child:
         # Our threads inherit this mask, so that signals interrupt the one that runs tasks.
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
-            die_when_closed(ends.doorbell)
-            read = functools.partial(unpatched("os", "read"), ends.doorbell, 64)
-            unpatched("_thread", "start_new_thread")(self._answer_doorbell, (read,))
+            die_when_closed(ends.cancel_socket)
+            read = functools.partial(unpatched("os", "read"), ends.cancel_socket, 64)
+            unpatched("_thread", "start_new_thread")(self._listen_for_cancellations, (read,))
         except RuntimeError:  # the system is short of process ids, and the parent will try again
             os._exit(os.EX_TEMPFAIL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -73,8 +68,8 @@ class Child:
 
     def _run_task(self) -> object:
         self._token = token = self._bridge.receive()
-        stand_in, args, kwargs = self.channel.load()
-        return self._call(token, load_function(stand_in), args, kwargs)
+        reference, args, kwargs = self.channel.load()
+        return self._call(token, load_function(reference), args, kwargs)
 
     def _call(
         self,
@@ -94,17 +89,17 @@ class Child:
             raise error.unpack()
         return value
 
-    def _answer_doorbell(self, read: Callable[[], bytes]) -> None:
+    def _listen_for_cancellations(self, read: Callable[[], bytes]) -> None:
         """Polling a token needs no help, but its callbacks and waiters need a thread."""
         while read():
             if (token := self._token) is not None:
-                self._on_doorbell(token)
+                self._on_cancellation(token)
 
-    def _on_doorbell(self, token: SharedToken) -> None:
+    def _on_cancellation(self, token: SharedToken) -> None:
         token._deliver()
 
 
-def serve_greeted(ends: ChildEnds) -> None:
+def serve_native(ends: ChildEnds) -> None:
     """The main function of a native executor's worker, whose first message is its initializer."""
     _lead_a_process_group()
     with open(os.devnull) as nothing:

@@ -1,12 +1,11 @@
 """The errors of process workers. Importing them loads multiprocessing, so it is done late."""
 
-from fastexec._exit import importable_at_exit
+from fastexec._compat import importable_at_exit
 
 with importable_at_exit():
     from concurrent.futures.process import BrokenProcessPool
-    from concurrent.futures.process import _RemoteTraceback as RemoteTraceback
 
-__all__ = ["BrokenProcessPool", "RemoteTraceback", "WorkerCrashed"]
+__all__ = ["BrokenProcessPool", "WorkerCrashed"]
 
 
 class WorkerCrashed(BrokenProcessPool):

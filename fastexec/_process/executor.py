@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from fastexec._core.engine import Face, checked_count
+from fastexec._core.engine import ExecutorBase, checked_count
 from fastexec._executor import Executor, bind_initializer
-from fastexec._process.crew import Crew
 from fastexec._process.launch import InterpreterLauncher
+from fastexec._process.process_set import ProcessSet
 from fastexec._process.runner import process_scheduler
 from fastexec._resources import usable_cpu_count
 
@@ -44,14 +44,14 @@ class ProcessExecutor(Executor):
     ) -> None:
         count = usable_cpu_count() if worker_count is None else worker_count
         forks = min(checked_count(count, "worker_count", 1), _MOST_FORKS) if fork_first else 0
-        self._crew = Crew(
+        self._process_set = ProcessSet(
             InterpreterLauncher(bind_initializer(initializer, initargs), forks),
             max_tasks=max_tasks_per_worker,
             memory_limit=memory_limit,
             kill_grace=kill_grace,
             kill_on_cancel=kill_on_cancel,
         )
-        scheduler = process_scheduler(self._crew)(
+        scheduler = process_scheduler(self._process_set)(
             count,
             queue_capacity,
             min_workers=min_workers,
@@ -59,8 +59,8 @@ class ProcessExecutor(Executor):
             max_spare_workers=max_spare_workers,
             name=name,
         )
-        Face.__init__(self, scheduler)
+        ExecutorBase.__init__(self, scheduler)
 
     def _interrupt(self) -> None:
-        self._crew.kill_after(self._crew.kill_grace)
+        self._process_set.kill_after(self._process_set.kill_grace)
         super()._interrupt()

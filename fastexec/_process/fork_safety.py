@@ -1,28 +1,26 @@
 """Forking a worker from a thread of ours, while the program's threads may be holding locks."""
 
-import importlib
 import io
 import sys
 import threading
 import time
-from typing import Any
 
+from fastexec._compat import drop_import_lock, imports_of_other_threads
 from fastexec._core.engine import deadline_after, seconds_left
-from fastexec._core.roster import WorkerThread
+from fastexec._core.thread_set import WorkerThread
 
 _IMPORT_PATIENCE = 1.0  # a module may itself be waiting for the worker, as it is imported
 _IMPORT_CHECK_INTERVAL = 0.005
 
-_import_system: Any = importlib._bootstrap
 _outlasted: set[str] = set()  # imports that have done so once, and are not waited for again
 
 
 def wait_for_imports() -> set[str]:
     """Before a fork: let other threads' imports finish. Return those that will not."""
     if not isinstance(threading.current_thread(), WorkerThread):  # the program chose this moment
-        return _imports_of_other_threads()
+        return imports_of_other_threads()
     deadline = deadline_after(_IMPORT_PATIENCE)
-    while (modules := _imports_of_other_threads()) - _outlasted and seconds_left(deadline) > 0:
+    while (modules := imports_of_other_threads()) - _outlasted and seconds_left(deadline) > 0:
         time.sleep(_IMPORT_CHECK_INTERVAL)
     _outlasted.update(modules)
     return modules
@@ -30,17 +28,11 @@ def wait_for_imports() -> set[str]:
 
 def release_inherited_locks(lasting_imports: set[str]) -> None:
     """In the child, where their holders are gone. It takes what wait_for_imports() returned."""
-    for module in _imports_of_other_threads():
-        _import_system._module_locks.pop(module, None)
+    for module in imports_of_other_threads():
+        drop_import_lock(module)
         if module not in lasting_imports:  # it had only just begun, and can begin again
             sys.modules.pop(module, None)
     for stream in (sys.__stdout__, sys.__stderr__):
         buffer = getattr(stream, "buffer", None)
         if type(buffer) is io.BufferedWriter and not buffer.closed:
             io.BufferedWriter.__init__(buffer, buffer.raw)
-
-
-def _imports_of_other_threads() -> set[str]:
-    this_thread = _import_system._thread.get_ident()
-    locks = {module: lock() for module, lock in _import_system._module_locks.copy().items()}
-    return {name for name, lock in locks.items() if lock and lock.owner not in (None, this_thread)}

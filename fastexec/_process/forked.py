@@ -2,11 +2,10 @@
 
 import os
 import signal
-import sys
-import threading
 
+from fastexec._compat import join_non_daemon_threads, run_multiprocessing_finalizers
 from fastexec._core.green import unpatched
-from fastexec._process.child import ChildEnds, flush_output, serve_greeted
+from fastexec._process.child import ChildEnds, flush_output, serve_native
 from fastexec._process.exits import ChildProcess
 from fastexec._process.fork_safety import release_inherited_locks, wait_for_imports
 
@@ -36,8 +35,8 @@ class ForkedProcess(ChildProcess):
             self.pid = unpatched("os", "fork")()
             if self.pid == 0:
                 release_inherited_locks(self._lasting_imports)
-                _shed_inheritance()
-                serve_greeted(ends)
+                _reset_signal_handlers()
+                serve_native(ends)
                 _finish_background_work()
                 status = 0
         finally:
@@ -45,7 +44,7 @@ class ForkedProcess(ChildProcess):
                 os._exit(status)
 
 
-def _shed_inheritance() -> None:
+def _reset_signal_handlers() -> None:
     """The program's signal handlers are not the worker's."""
     signal.set_wakeup_fd(-1)
     for number in signal.valid_signals():
@@ -55,7 +54,6 @@ def _shed_inheritance() -> None:
 
 def _finish_background_work() -> None:
     """Wait for the threads and queues that tasks have left running. The exit hooks are not ours."""
-    threading._shutdown()  # type: ignore[attr-defined]
-    if (multiprocessing_util := sys.modules.get("multiprocessing.util")) is not None:
-        multiprocessing_util._run_finalizers()  # it skips those of other processes
+    join_non_daemon_threads()
+    run_multiprocessing_finalizers()
     flush_output()

@@ -11,8 +11,8 @@ from fastexec._process import descriptors
 from fastexec._process.channel import Channel, wait_until_readable
 from fastexec._process.child import ChildEnds
 from fastexec._process.forked import ForkedProcess
+from fastexec._process.killing import kill_with_descendants
 from fastexec._process.launch import Launcher
-from fastexec._process.lifeline import kill_with_descendants
 from fastexec._process.memory import MemoryGauge
 
 _EXIT_CHECK_INTERVAL = 0.02
@@ -58,7 +58,7 @@ class WorkerProcess:
         """The most that it has had resident beyond what it was forked with, in bytes."""
         return 0 if self._gauge is None else self._gauge.peak()
 
-    def hang_up(self) -> None:
+    def close_requests(self) -> None:
         """Have it exit, once the threads that its tasks started are done."""
         if self._requests in self._ends:
             self._close(self._requests)
@@ -68,7 +68,7 @@ class WorkerProcess:
         while not self.has_exited():
             if seconds_left(deadline) <= 0:
                 return False
-            if wait_until_readable(self.doorbell, _EXIT_CHECK_INTERVAL):
+            if wait_until_readable(self.cancel_socket, _EXIT_CHECK_INTERVAL):
                 time.sleep(nap)  # it has closed its descriptors, and is likely moments from the end
                 nap = min(2 * nap, _EXIT_CHECK_INTERVAL)
         return True
@@ -102,11 +102,11 @@ class WorkerProcess:
 
         self._requests, requests = split(*descriptors.pipe_to_child())
         self._replies, replies = split(*descriptors.pipe_from_child())
-        self.doorbell, doorbell = split(*descriptors.socket_with_child())
+        self.cancel_socket, cancel_socket = split(*descriptors.socket_with_child())
         # It has no name, so nothing is left behind however the processes end.
         shared_memory = memfd_create(b"fastexec-token")
         child_ends.callback(os.close, shared_memory)
-        return ChildEnds(requests, replies, doorbell, shared_memory)
+        return ChildEnds(requests, replies, cancel_socket, shared_memory)
 
     def _close(self, *ends: int) -> None:
         for end in ends:

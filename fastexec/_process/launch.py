@@ -6,6 +6,7 @@ import sys
 import threading
 from typing import Protocol
 
+from fastexec._compat import interpreter_options
 from fastexec._core.engine import threads_are_green
 from fastexec._process.child import ChildEnds
 from fastexec._process.exits import ChildProcess
@@ -15,8 +16,8 @@ from fastexec._process.pickling import Codec
 _BOOTSTRAP = """\
 import sys
 sys.path[:] = sys.argv[5:]
-from fastexec._process.child import ChildEnds, serve_greeted
-serve_greeted(ChildEnds(*map(int, sys.argv[1:5])))
+from fastexec._process.child import ChildEnds, serve_native
+serve_native(ChildEnds(*map(int, sys.argv[1:5])))
 """
 
 
@@ -33,7 +34,7 @@ class Launcher(Protocol):
     codec: Codec
     makes_process_groups: bool
     """Whether each worker leads its own, or stays in the program's."""
-    greeting: list[bytes]
+    first_message: list[bytes]
     """The first message, or nothing if the child needs none to initialize."""
 
     @property
@@ -51,7 +52,7 @@ class InterpreterLauncher:
     def __init__(self, initializer: functools.partial[object] | None, forks: int) -> None:
         self._forks_left = forks
         self.codec = Codec()
-        self.greeting = [b"".join(self.codec.dump((sys.argv, initializer), to_worker=True))]
+        self.first_message = [b"".join(self.codec.dump((sys.argv, initializer), to_worker=True))]
 
     @property
     def launches_at_submit(self) -> int:
@@ -72,9 +73,8 @@ class InterpreterLauncher:
 def _start_interpreter(ends: ChildEnds) -> Process:
     import subprocess  # slow to import
 
-    options = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
     path = [os.fspath(entry) for entry in sys.path]
-    command = [sys.executable, *options, "-c", _BOOTSTRAP, *map(str, ends), *path]
+    command = [sys.executable, *interpreter_options(), "-c", _BOOTSTRAP, *map(str, ends), *path]
     if subprocess.Popen.__module__ == "gevent.subprocess" and not threads_are_green():
         from multiprocessing.util import spawnv_passfds  # gevent's works only among greenlets
 

@@ -6,7 +6,7 @@ import sys
 import types
 from typing import Any
 
-from fastexec._process.pickling import names_used_by
+from fastexec._process.names import names_used_by
 
 LazyImport: type | None = getattr(types, "LazyImportType", None)
 

@@ -6,15 +6,12 @@ import pickle
 import sys
 import traceback
 from collections.abc import Callable
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any, NamedTuple
 
+from fastexec._compat import remote_traceback_class
 from fastexec._core.errors import describe
 from fastexec._process.plain import is_plain, name_of, named
-
-# In a worker, by module: the globals that an initializer has set up in its real module.
-# Functions that arrive by value see them too.
-initialized_globals: dict[str, dict[str, Any]] = {}
 
 
 class Parts(list[Any]):
@@ -44,21 +41,23 @@ class Codec:
 
         Mutable buffers are copied, since the request may have to wait for its turn.
         """
-        parts = self.dump((self._stand_in(function) or [function], args, kwargs), to_worker=True)
+        parts = self.dump(
+            (self._reference_to(function) or [function], args, kwargs), to_worker=True
+        )
         return [part if type(part) is bytes else _copy_of(part) for part in parts]
 
     def dump_continuation(self, request: list[bytes], results: tuple[Any, ...]) -> list[bytes]:
         """The request again, now that the results that go before its arguments are known."""
         return self.dump_call(_continue_with, (b"".join(request), *results), None)
 
-    def _stand_in(self, function: object) -> tuple[str, str] | bytes | None:
+    def _reference_to(self, function: object) -> tuple[str, str] | bytes | None:
         if _modules_registered_by_value():
             return None
         name = name_of(function)
         if name is not None and (self.shares_main or name[0] != "__main__"):
             return name
         if type(function) is FunctionType and not self.shares_main:
-            return _unchanging().dump_unchanging(function, self)  # type: ignore[no-any-return]
+            return _function_cache().dump(function, self.dump_by_value)  # type: ignore[no-any-return]
         return None
 
     def dump(self, obj: object, *, to_worker: bool) -> list[Any]:
@@ -85,7 +84,7 @@ class Codec:
         from fastexec._process.by_value import ByValuePickler
 
         parts = Parts()
-        ByValuePickler(parts, self, to_worker).dump(obj)
+        ByValuePickler(parts, self.extra_reducers, self.shares_main, to_worker).dump(obj)
         return parts
 
 
@@ -103,22 +102,22 @@ def _copy_of(buffer: bytearray | pickle.PickleBuffer) -> bytes:
 
 
 def _continue_with(token: object, request: bytes, *results: object) -> object:
-    stand_in, args, _ = pickle.loads(request)
-    return load_function(stand_in)(token, *results, *args)
+    reference, args, _ = pickle.loads(request)
+    return load_function(reference)(token, *results, *args)
 
 
-def load_function(stand_in: Any) -> Any:
+def load_function(reference: Any) -> Any:
     """The function of a request that `dump_call` made."""
-    if type(stand_in) is tuple:
-        return named(*stand_in)
-    return _unchanging().load_unchanging(stand_in) if type(stand_in) is bytes else stand_in[0]
+    if type(reference) is tuple:
+        return named(*reference)
+    return _function_cache().load(reference) if type(reference) is bytes else reference[0]
 
 
 @functools.cache
-def _unchanging() -> Any:
-    from fastexec._process import unchanging  # it loads cloudpickle
+def _function_cache() -> Any:
+    from fastexec._process import function_cache  # it loads cloudpickle
 
-    return unchanging
+    return function_cache
 
 
 def _modules_registered_by_value() -> object:
@@ -126,29 +125,11 @@ def _modules_registered_by_value() -> object:
     return getattr(sys.modules.get("cloudpickle"), "list_registry_pickle_by_value", set)()
 
 
-def is_importable(obj: Any) -> bool:
-    """Whether its module and qualified name lead to it."""
-    found = sys.modules.get(obj.__module__)
-    for name in getattr(obj, "__qualname__", "").split("."):
-        found = getattr(found, name, None)
-    return found is obj
-
-
-def names_used_by(code: CodeType) -> tuple[str, ...]:
-    """The names in a function and in those inside it, its globals among them."""
-    names = code.co_names
-    for constant in code.co_consts:
-        if type(constant) is CodeType:
-            names += names_used_by(constant)
-    return names
-
-
 def _traceback_class() -> Callable[[Any], Exception]:
     try:
-        from fastexec._process.errors import RemoteTraceback
+        return remote_traceback_class()
     except OSError:  # no descriptor is free, which must not hide the task's own error
         return Exception
-    return RemoteTraceback
 
 
 class PackedError(NamedTuple):

@@ -15,7 +15,7 @@ from fastexec._core.engine import (
     deadline_after,
     error_translator,
     seconds_left,
-    stop_request,
+    stop_request_of,
     take_request,
     threads_are_green,
 )
@@ -24,10 +24,10 @@ from fastexec._core.values import CancelReason
 from fastexec._default import default_executor
 from fastexec._on_demand import Demand
 from fastexec._process.channel import ChannelBroken
-from fastexec._process.crew import Crew, Shortage
 from fastexec._process.exits import describe_exit
 from fastexec._process.handle import WorkerProcess
 from fastexec._process.pickling import PackedError
+from fastexec._process.process_set import OutOfResources, ProcessSet
 
 if TYPE_CHECKING:
     from fastexec._process.errors import WorkerCrashed
@@ -37,7 +37,7 @@ _LONGEST_WATCH_INTERVAL = 0.1  # any more than this was a pause, and is not take
 _START_ATTEMPTS = 3
 _FIRST_RETRY_INTERVAL, _LONGEST_RETRY_INTERVAL = 0.05, 0.5
 _CRASH_PATIENCE = 5.0  # for a worker that has closed its pipes to exit, and give its own code
-_KILL_AFTER_GRACE, _KILL = 1, 2  # from stop_request()
+_KILL_AFTER_GRACE, _KILL = 1, 2  # from stop_request_of()
 
 
 class _Overdue(ChannelBroken):
@@ -48,20 +48,20 @@ class _OverMemory(ChannelBroken):
     pass
 
 
-def process_scheduler(crew: Crew) -> Callable[..., Scheduler]:
-    """The Scheduler class, with the arguments that have its tasks run on this crew."""
+def process_scheduler(process_set: ProcessSet) -> Callable[..., Scheduler]:
+    """The Scheduler class, with the arguments that have its tasks run on this process_set."""
     return functools.partial(
         Scheduler,
-        make_runner=functools.partial(ProcessRunner, crew),
+        make_runner=functools.partial(ProcessRunner, process_set),
         executor_after=default_executor,
-        pickle_call=lambda *call: crew.launcher.codec.dump_call(*call),
+        pickle_call=lambda *call: process_set.launcher.codec.dump_call(*call),
     )
 
 
 class ProcessRunner(Runner):
-    def __init__(self, crew: Crew) -> None:
-        self._crew = crew
-        self._hired = crew.hire_early()
+    def __init__(self, process_set: ProcessSet) -> None:
+        self._process_set = process_set
+        self._acquired = process_set.acquire_at_submit()
         self._worker: WorkerProcess | None = None
         self._tasks_run = 0
         self._task: Task[Any] | None = None
@@ -78,7 +78,7 @@ class ProcessRunner(Runner):
             self._replace_worker()
         except OSError:
             pass  # each task tries again, and fails with the cause
-        except Shortage:
+        except OutOfResources:
             # Other threads' workers take the tasks meanwhile. With none, run() has to fail them.
             return not self._wait_to_retry(others_will_do=True)
         return True
@@ -98,7 +98,7 @@ class ProcessRunner(Runner):
     def _run(self, task: Task[Any], token: CancellationTokenEx) -> Any:
         request, leading_args = take_request(task)
         if leading_args:
-            request = self._crew.launcher.codec.dump_continuation(request, leading_args)
+            request = self._process_set.launcher.codec.dump_continuation(request, leading_args)
         self._task, self._token = task, token
         self._grace_counted_at = None
         try:
@@ -112,23 +112,23 @@ class ProcessRunner(Runner):
         finally:
             self._task = self._token = None
             self._tasks_run += 1
-            if self._tasks_run == self._crew.max_tasks:
+            if self._tasks_run == self._process_set.max_tasks:
                 self.ready = False
         if error is not None:
             raise error.unpack()
         return result
 
     def close(self) -> None:
-        own = [worker for worker in (self._worker, self._hired) if worker is not None]
-        self._worker = self._hired = None
-        self._crew.dismiss(*own)
+        own = [worker for worker in (self._worker, self._acquired) if worker is not None]
+        self._worker = self._acquired = None
+        self._process_set.stop(*own)
 
     # Starting a worker
 
     def _replace_worker(self) -> None:
-        """Raises BrokenProcessPool if no worker can ever start, or what Crew.hire() does."""
+        """Raises BrokenProcessPool if no worker can ever start, or what acquire() does."""
         self._retire_worker()
-        if self._crew.is_aborted():
+        if self._process_set.is_aborted():
             raise _broken("its workers were killed, and so the pool is no longer usable", None)
         for _ in range(_START_ATTEMPTS):
             try:
@@ -138,32 +138,33 @@ class ProcessRunner(Runner):
                 return
             except ChannelBroken as reason:
                 crash = self._crash(reason)
-                if self._crew.disbanded:
+                if self._process_set.is_terminated:
                     break
                 if crash.exitcode == os.EX_TEMPFAIL:
-                    raise Shortage(crash) from None
+                    raise OutOfResources(crash) from None
             else:
                 if error is None:
                     assert self._worker is not None
-                    self._crew.note_start(self._worker)
+                    self._process_set.note_start(self._worker)
                     self._retry_interval = _FIRST_RETRY_INTERVAL
                     return
                 self._retire_worker()
                 raise _broken("a worker's initializer failed", error.unpack())
-        if self._crew.serving and not self._crew.disbanded:  # so workers can start, at times
-            raise Shortage(crash)
+        # If others are running, then starting works at times, and is worth another try later.
+        if self._process_set.serving and not self._process_set.is_terminated:
+            raise OutOfResources(crash)
         raise _broken("worker processes cannot start", crash)
 
     def _start_worker(self) -> Any:
-        self._worker = worker = self._hired or self._crew.hire()
-        self._hired = None
+        self._worker = worker = self._acquired or self._process_set.acquire()
+        self._acquired = None
         self._tasks_run = 0
         worker.channel.supervise(self._watch, _WATCH_INTERVAL)
-        worker.channel.exchange(self._crew.launcher.greeting)
+        worker.channel.exchange(self._process_set.launcher.first_message)
         return worker.channel.load()
 
     def _wait_to_retry(self, *, others_will_do: bool) -> bool:
-        if not self._crew.may_retry_start(others_will_do):
+        if not self._process_set.may_retry_start(others_will_do):
             return False
         time.sleep(self._retry_interval)
         self._retry_interval = min(2 * self._retry_interval, _LONGEST_RETRY_INTERVAL)
@@ -173,8 +174,8 @@ class ProcessRunner(Runner):
         while True:
             try:
                 self._replace_worker()
-            except (Shortage, OSError) as refusal:
-                is_shortage = isinstance(refusal, Shortage)
+            except (OutOfResources, OSError) as refusal:
+                is_shortage = isinstance(refusal, OutOfResources)
                 if is_shortage and self._wait_to_retry(others_will_do=False):
                     continue
                 self.ready = False
@@ -193,7 +194,7 @@ class ProcessRunner(Runner):
             except ChannelBroken as reason:
                 if type(reason) is not ChannelBroken or worker.bridge.was_received:
                     raise
-                if self._crew.disbanded:
+                if self._process_set.is_terminated:
                     raise
         # The worker died while it was idle, which is no fault of this task.
         return self._exchange(self._replace_worker_for_task(), request, token)
@@ -201,7 +202,7 @@ class ProcessRunner(Runner):
     def _exchange(
         self, worker: WorkerProcess, request: list[Any], token: CancellationTokenEx
     ) -> Any:
-        mirror = worker.bridge.attach(token, worker.doorbell)
+        mirror = worker.bridge.attach(token, worker.cancel_socket)
         try:
             worker.channel.exchange(request)
             request.clear()  # to make room for the result
@@ -218,7 +219,7 @@ class ProcessRunner(Runner):
         return reply
 
     def _answer(self, demand: Demand) -> list[Any]:
-        codec = self._crew.launcher.codec
+        codec = self._process_set.launcher.codec
         try:
             return codec.dump((demand.look_up(), None), to_worker=True)
         except Exception as error:
@@ -230,26 +231,30 @@ class ProcessRunner(Runner):
         if self._worker.has_exited():  # a process that it forked may be holding the pipe open
             raise ChannelBroken
         self._check_memory(self._worker)
-        if self._crew.is_time_to_kill():
+        if self._process_set.is_time_to_kill():
             if self._task is not None:
                 Task.kill(self._task)
             raise _Overdue
-        request = 0 if self._task is None else stop_request(self._task)
-        if self._crew.kill_on_cancel and self._token is not None and self._token.is_cancelled:
+        request = 0 if self._task is None else stop_request_of(self._task)
+        if (
+            self._process_set.kill_on_cancel
+            and self._token is not None
+            and self._token.is_cancelled
+        ):
             request = max(request, _KILL_AFTER_GRACE)
         if request == _KILL or (request == _KILL_AFTER_GRACE and self._is_grace_over()):
             raise _Overdue
 
     def _is_grace_over(self) -> bool:
         if self._grace_counted_at is None:
-            self._grace_left = self._crew.kill_grace
+            self._grace_left = self._process_set.kill_grace
         else:
             self._grace_left -= min(-seconds_left(self._grace_counted_at), _LONGEST_WATCH_INTERVAL)
         self._grace_counted_at = deadline_after(0)
         return self._grace_left <= 0
 
     def _check_memory(self, worker: WorkerProcess) -> None:
-        limit = self._crew.memory_limit
+        limit = self._process_set.memory_limit
         if limit is not None and (used := worker.peak_memory()) > limit:
             raise _OverMemory(f"passed its memory limit: {used:,} bytes against {limit:,}")
 
@@ -257,12 +262,12 @@ class ProcessRunner(Runner):
 
     def _retire_worker(self) -> None:
         if self._worker is not None:
-            self._crew.retire(self._worker)
+            self._process_set.retire(self._worker)
             self._worker = None
 
     def _discard_worker(self) -> None:
         if self._worker is not None:
-            self._crew.end(self._worker)
+            self._process_set.end(self._worker)
         self._worker = None
         self.ready = False
 
@@ -272,9 +277,9 @@ class ProcessRunner(Runner):
         self._worker = None
         self.ready = False
         if not isinstance(reason, _OverMemory):
-            worker.hang_up()
+            worker.close_requests()
             worker.wait_for_exit(_CRASH_PATIENCE)
-        exitcode = self._crew.end(worker)
+        exitcode = self._process_set.end(worker)
 
         from fastexec._process.errors import WorkerCrashed  # now that it has left descriptors
 

@@ -8,7 +8,7 @@ from fastexec._core.engine import CancellationToken, CancellationTokenEx, Task, 
 from fastexec._core.errors import QueueFull
 from fastexec._core.values import Dispatch, Priority
 from fastexec._reactor.io import IO, IOCallback
-from fastexec._reactor.member import Home, Member
+from fastexec._reactor.member import Member, Parent
 from fastexec._reactor.timer import Timer
 from fastexec._reactor.waitables import HasFileno, Waitable
 from fastexec._reactor.watch import Watch
@@ -21,7 +21,7 @@ Ts = TypeVarTuple("Ts")
 class TriggerFactory:
     """Callbacks run as ordinary tasks. One that raises is logged on the `fastexec` logger."""
 
-    def _as_home(self) -> Home:
+    def _as_parent(self) -> Parent:
         raise NotImplementedError
 
     def group(
@@ -33,7 +33,7 @@ class TriggerFactory:
         timeout: float | None = None,
     ) -> "Group":
         """A group, whose settings are the defaults of everything made through it."""
-        return Group(self._as_home(), priority, dispatch, token, timeout)
+        return Group(self._as_parent(), priority, dispatch, token, timeout)
 
     def work(
         self,
@@ -42,7 +42,7 @@ class TriggerFactory:
         priority: Priority | None = None,
     ) -> Work[T]:
         """An object whose submit(*args) runs `callback(token, *args)`, any number of times."""
-        return Work(self._as_home(), callback, priority)
+        return Work(self._as_parent(), callback, priority)
 
     def timer(
         self,
@@ -53,7 +53,7 @@ class TriggerFactory:
         priority: Priority | None = None,
     ) -> Timer:
         """Run `callback(token)` in `due` seconds, and then every `period`."""
-        return Timer(self._as_home(), callback, due, period, priority)
+        return Timer(self._as_parent(), callback, due, period, priority)
 
     def watch(
         self,
@@ -68,7 +68,7 @@ class TriggerFactory:
         A waitable is a readable descriptor or object with fileno(), a token, a task, a child
         process or a fastexec.Event.
         """
-        return Watch(self._as_home(), waitable, callback, timeout, priority)
+        return Watch(self._as_parent(), waitable, callback, timeout, priority)
 
     def io(
         self,
@@ -78,7 +78,7 @@ class TriggerFactory:
         priority: Priority | None = None,
     ) -> IO:
         """An object whose read() and write() return tasks, and hold no worker while they wait."""
-        return IO(self._as_home(), file, callback, priority)
+        return IO(self._as_parent(), file, callback, priority)
 
 
 class Group(Member, TriggerFactory):
@@ -89,17 +89,17 @@ class Group(Member, TriggerFactory):
 
     def __init__(
         self,
-        home: Home,
+        parent: Parent,
         priority: Priority | None,
         dispatch: Dispatch | None,
         token: CancellationToken | None,
         timeout: float | None,
     ) -> None:
-        super().__init__(home, priority, token, timeout)
-        inherited = home.owner._dispatch if isinstance(home.owner, Group) else Dispatch.WORKER
+        super().__init__(parent, priority, token, timeout)
+        inherited = parent.owner._dispatch if isinstance(parent.owner, Group) else Dispatch.WORKER
         self._dispatch: Dispatch = inherited if dispatch is None else Dispatch(dispatch)
         self._members: set[weakref.ref[Member]] = set()
-        self._join_home()
+        self._join_parent()
 
     def submit(
         self,
@@ -145,8 +145,8 @@ class Group(Member, TriggerFactory):
         """
         return self._scope.wait(timeout)
 
-    def _as_home(self) -> Home:
-        return Home(self, self._home.scheduler, self._scope, self._members)
+    def _as_parent(self) -> Parent:
+        return Parent(self, self._parent.scheduler, self._scope, self._members)
 
     def _disarm(self) -> None:
         for member in live(self._members):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastexec._core.engine import (
     CancellationTokenEx,
-    Midway,
     Promise,
+    ReentrancyGuard,
     Task,
     checked_count,
     current_token,
@@ -19,7 +19,7 @@ from fastexec._core.engine import (
 )
 from fastexec._core.values import Priority
 from fastexec._reactor.descriptors import Descriptor, descriptor_of
-from fastexec._reactor.member import Home, Trigger
+from fastexec._reactor.member import Parent, Trigger
 from fastexec._reactor.transfers import (
     StreamQueue,
     StreamRead,
@@ -55,15 +55,15 @@ class IO(Trigger):
 
     def __init__(
         self,
-        home: Home,
+        parent: Parent,
         file: int | HasFileno,
         callback: IOCallback | None,
         priority: Priority | None,
     ) -> None:
-        super().__init__(home, _no_callback if callback is None else callback, priority)
+        super().__init__(parent, _no_callback if callback is None else callback, priority)
         if hasattr(file, "do_handshake"):
             raise TypeError("io() would bypass a TLS socket's encryption")
-        if callback is not None and home.scheduler.in_processes:
+        if callback is not None and parent.scheduler.in_processes:
             raise TypeError("an I/O callback gets a task, which cannot go to a worker process")
         self._file = file
         descriptor = Descriptor(descriptor_of(file))
@@ -74,13 +74,13 @@ class IO(Trigger):
         )
         self._pending: dict[Task[Any], bool] = {}  # and whether each is a read on a stream
         self._process = os.getpid()
-        self._join_home()
+        self._join_parent()
 
     def read(self, size: int, *, offset: int | None = None) -> Task[bytes]:
         """Read up to `size` bytes. The result is empty at the end. Regular files need `offset`."""
         size = checked_count(size, "size", 1)
         offset = self._checked_offset(offset)
-        with self._midway():
+        with self._guard():
             promise, opened = self._begin(waits_for_a_peer=offset is None)
             if opened and offset is None:
                 self._start(promise, opened.reads.add, StreamRead(promise, size))
@@ -89,10 +89,10 @@ class IO(Trigger):
         return promise.task
 
     def write(self, data: "ReadableBuffer", *, offset: int | None = None) -> Task[int]:
-        """Write all of `data`. The result is the count, which is short if cancelled midway."""
+        """Write all of `data`. The result is the count, which is short if cancelled guarded."""
         data = data if type(data) is bytes else memoryview(data).tobytes()
         offset = self._checked_offset(offset)
-        with self._midway():
+        with self._guard():
             promise, opened = self._begin(waits_for_a_peer=False)
             if opened and offset is None:
                 self._start(promise, opened.writes.add, StreamWrite(promise, data))
@@ -113,10 +113,10 @@ class IO(Trigger):
             raise ValueError("a regular file needs offset=")
         return None if offset is None else checked_count(offset, "offset", 0)
 
-    def _midway(self) -> Midway:
+    def _guard(self) -> ReentrancyGuard:
         if is_exiting() and self._is_closed():  # or a daemon thread could hold up the exit
             raise self._refusal()
-        return Midway(self._home.scheduler)
+        return ReentrancyGuard(self._parent.scheduler)
 
     def _begin(self, waits_for_a_peer: bool) -> tuple[Promise, _Open | None]:
         """A new operation and what it works on, or None for that if it is already cancelled."""
@@ -160,9 +160,9 @@ class IO(Trigger):
         return super()._is_closed()
 
     def _is_closed(self) -> bool:
-        # Accepted work may go on making and using these while its home drains.
-        home = self._home
-        return self._is_stopping() and not (home.scope or home.scheduler).is_busy_here()
+        # Accepted work may go on making and using these while its parent drains.
+        parent = self._parent
+        return self._is_stopping() and not (parent.scope or parent.scheduler).is_busy_here()
 
     def _disarm(self) -> None:
         for task in list(self._pending):
@@ -180,7 +180,8 @@ class IO(Trigger):
         for task, waits_for_a_peer in pending.items():
             if waits_for_a_peer or cancel:
                 task.cancel()
-        if self._home.scheduler.is_midway_here():  # a handler, which holds up what it would await
+        # A signal handler may have interrupted the very transfer that it would now wait for.
+        if self._parent.scheduler.is_guarded_here():
             return
         for task in pending:
             task.wait_for()

@@ -9,7 +9,7 @@ from fastexec._core.engine import CancellationToken, Scheduler, Scope, check_fun
 from fastexec._core.values import Priority
 
 
-class Home(NamedTuple):
+class Parent(NamedTuple):
     """Where a member is made: in an executor or in a group."""
 
     owner: object  # held, so that an executor with a live trigger does not count as dropped
@@ -19,17 +19,17 @@ class Home(NamedTuple):
 
 
 class Member:
-    """Its home holds it weakly. Whatever may still trigger it holds it strongly."""
+    """Its parent holds it weakly. Whatever may still trigger it holds it strongly."""
 
     def __init__(
         self,
-        home: Home,
+        parent: Parent,
         priority: Priority | None,
         token: CancellationToken | None = None,
         timeout: float | None = None,
     ) -> None:
-        self._home = home
-        self._scope = Scope(home.scheduler, home.scope, priority, token, timeout)
+        self._parent = parent
+        self._scope = Scope(parent.scheduler, parent.scope, priority, token, timeout)
 
     def close(self, cancel_pending: bool = False) -> None:
         """Stop triggering, wait for the callbacks, and release everything.
@@ -42,7 +42,7 @@ class Member:
         if cancel_pending:
             self._scope.cancel()
         self._wait_and_release(cancel_pending)
-        self._home.members.discard(weakref.ref(self))
+        self._parent.members.discard(weakref.ref(self))
 
     def __enter__(self) -> Self:
         return self
@@ -59,26 +59,26 @@ class Member:
             self.close(cancel_pending=True)
             raise
 
-    def _join_home(self) -> None:
+    def _join_parent(self) -> None:
         """The last step of construction, since from here on another thread may close it."""
-        members = self._home.members
+        members = self._parent.members
         members.add(weakref.ref(self, members.discard))
         if self._is_closed():
             raise self._refusal()
 
     def _is_closed(self) -> bool:
-        return self._scope.is_closed or self._home.scheduler.closed
+        return self._scope.is_closed or self._parent.scheduler.closed
 
     def _refusal(self) -> Exception:
-        if self._home.scheduler.closed:
-            return self._home.scheduler.refusal()
+        if self._parent.scheduler.closed:
+            return self._parent.scheduler.refusal()
         return RuntimeError(f"this {type(self).__name__}, or its group, is closed")
 
     def _disarm(self) -> None:
         """Withdraw whatever is waiting to trigger it. It can be armed again."""
 
     def _stop(self, cancel: bool) -> None:
-        """It or its home has begun to close."""
+        """It or its parent has begun to close."""
 
     def _wait_and_release(self, cancel: bool) -> None:
         self._scope.wait_to_close()
@@ -86,10 +86,10 @@ class Member:
 
 class Trigger(Member):
     def __init__(
-        self, home: Home, callback: Callable[..., object], priority: Priority | None
+        self, parent: Parent, callback: Callable[..., object], priority: Priority | None
     ) -> None:
         check_function(callback, "callback")
-        super().__init__(home, priority)
+        super().__init__(parent, priority)
         self._callback = callback
 
     def wait_for_callbacks(self, cancel_pending: bool = False) -> None:

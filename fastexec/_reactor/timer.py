@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from fastexec._core.engine import CancellationTokenEx, Ticker, checked_seconds
 from fastexec._core.values import Priority
-from fastexec._reactor.member import ArmedTrigger, Home
+from fastexec._reactor.member import ArmedTrigger, Parent
 
 
 class Timer(ArmedTrigger):
@@ -17,15 +17,15 @@ class Timer(ArmedTrigger):
 
     def __init__(
         self,
-        home: Home,
+        parent: Parent,
         callback: Callable[[CancellationTokenEx], object],
         due: float | None,
         period: float | None,
         priority: Priority | None,
     ) -> None:
-        super().__init__(home, callback, priority)
+        super().__init__(parent, callback, priority)
         self._ticker = Ticker()
-        self._join_home()
+        self._join_parent()
         self.set(due, period)
 
     def set(self, due: float | None, period: float | None = None) -> None:

@@ -9,7 +9,7 @@ from collections import deque
 from fastexec._core.engine import (
     CancellationRegistration,
     Interest,
-    NativeFace,
+    NativeExecutorBase,
     Promise,
     Scheduler,
     Ticker,
@@ -166,8 +166,8 @@ def write_file(promise: Promise, descriptor: Descriptor, data: bytes, offset: in
 
 
 @functools.cache
-def _file_helpers() -> NativeFace:
-    return NativeFace(
+def _file_helpers() -> NativeExecutorBase:
+    return NativeExecutorBase(
         Scheduler(
             _FILE_HELPERS,
             idle_timeout=_FILE_HELPER_IDLE_TIMEOUT,

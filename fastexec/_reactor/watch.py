@@ -8,7 +8,7 @@ from types import EllipsisType
 
 from fastexec._core.engine import CancellationTokenEx, Ticker, checked_seconds
 from fastexec._core.values import Priority
-from fastexec._reactor.member import ArmedTrigger, Home
+from fastexec._reactor.member import ArmedTrigger, Parent
 from fastexec._reactor.waitables import Undo, Waitable, subscribe
 
 
@@ -44,17 +44,17 @@ class Watch(ArmedTrigger):
 
     def __init__(
         self,
-        home: Home,
+        parent: Parent,
         waitable: Waitable,
         callback: Callable[[CancellationTokenEx, bool], object],
         timeout: float | None,
         priority: Priority | None,
     ) -> None:
-        super().__init__(home, callback, priority)
+        super().__init__(parent, callback, priority)
         self._waitable = waitable
         self._timeout = timeout
         self._armings: deque[_Arming] = deque()  # one, except while set() races with itself
-        self._join_home()
+        self._join_parent()
         self.set()
 
     def set(

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar, TypeVarTuple
 
 from fastexec._core.engine import CancellationTokenEx, Task
 from fastexec._core.values import Priority
-from fastexec._reactor.member import Home, Trigger
+from fastexec._reactor.member import Parent, Trigger
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -16,12 +16,12 @@ class Work(Trigger, Generic[T]):
 
     def __init__(
         self,
-        home: Home,
+        parent: Parent,
         callback: Callable[[CancellationTokenEx, *Ts], T],
         priority: Priority | None,
     ) -> None:
-        super().__init__(home, callback, priority)
-        self._join_home()
+        super().__init__(parent, callback, priority)
+        self._join_parent()
 
     def submit(self, *args: Any) -> Task[T]:
         """Queue one call. A full queue delays it, and never refuses it."""

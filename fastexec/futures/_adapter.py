@@ -11,10 +11,10 @@ from types import TracebackType
 from typing import Any, ClassVar, Self, TypeVar
 
 from fastexec._core.engine import (
-    Face,
+    ExecutorBase,
     Overridable,
     Scheduler,
-    StandardFace,
+    StandardExecutorBase,
     deadline_after,
     scheduler_of,
     seconds_left,
@@ -47,7 +47,9 @@ class Workers:
 
     def attach(self, pool: "Adapter", scheduler: Scheduler, standard_class: type) -> None:
         submit = standard_member(pool, "submit")
-        StandardFace.__init__(pool, scheduler, standard_class, is_original(submit) and submit)
+        StandardExecutorBase.__init__(
+            pool, scheduler, standard_class, is_original(submit) and submit
+        )
         self.configure(pool)
         pool._fastexec = self
 
@@ -81,7 +83,7 @@ class Workers:
         pool.shutdown(wait=True)
 
 
-class Adapter(StandardFace):
+class Adapter(StandardExecutorBase):
     _fastexec: Workers = None  # type: ignore[assignment]  # until __init__ has run
 
     def map(
@@ -161,7 +163,7 @@ class Adapter(StandardFace):
 
 def as_standard(pool: Adapter) -> Any:
     """The pool, with the standard class's methods in place of ours."""
-    return super(Face, pool)
+    return super(ExecutorBase, pool)
 
 
 def _failure_of(pool: Adapter) -> str | bool:

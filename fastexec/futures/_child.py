@@ -59,8 +59,8 @@ class InterruptibleChild(Child):
         if self._is_in_call and not is_repeat:
             raise KeyboardInterrupt
 
-    def _on_doorbell(self, token: SharedToken) -> None:
-        super()._on_doorbell(token)
+    def _on_cancellation(self, token: SharedToken) -> None:
+        super()._on_cancellation(token)
         if self._is_in_call and self._must_pass_on_ctrl_c(token):
             signal.pthread_kill(self._main_thread, signal.SIGINT)
 

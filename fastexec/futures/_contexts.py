@@ -14,6 +14,7 @@ from multiprocessing.process import BaseProcess
 from multiprocessing.reduction import DupFd, ForkingPickler
 from typing import Any
 
+from fastexec._compat import forget_multiprocessing_children, popen_of
 from fastexec._process.child import ChildEnds, run_initializer
 from fastexec._process.exits import UNKNOWN_EXIT_CODE, ChildProcess
 from fastexec._process.fork_safety import release_inherited_locks, wait_for_imports
@@ -35,7 +36,7 @@ _daemon_flag_locks: "dict[BaseProcess, threading.Lock]" = {}
 
 def _disown_inherited_workers() -> None:
     """After a bare os.fork(), multiprocessing would try to join the parent's workers at exit."""
-    multiprocessing.process._children.difference_update(_launched)  # type: ignore[attr-defined]
+    forget_multiprocessing_children(_launched)
     _launching_threads.clear()
 
 
@@ -73,14 +74,14 @@ class ContextProcess:
         assert wrapped.pid is not None
         self.wrapped = wrapped
         self.pid = wrapped.pid
-        _poll_one_at_a_time(wrapped._popen)  # type: ignore[attr-defined]
+        _poll_one_at_a_time(popen_of(wrapped))
 
     def poll(self) -> int | None:
         return self.wrapped.exitcode
 
     def wait(self) -> int:
         self.wrapped.join()
-        exitcode = self.wrapped._popen.returncode  # type: ignore[attr-defined]
+        exitcode = popen_of(self.wrapped).returncode
         return UNKNOWN_EXIT_CODE if exitcode is None else int(exitcode)
 
 
@@ -113,7 +114,7 @@ class ContextLauncher:
     ) -> None:
         main = sys.modules["__main__"]
         self._forks = forks = context.get_start_method() == "fork"
-        self.greeting: list[bytes] = []
+        self.first_message: list[bytes] = []
         self._context = context
         self._initializer = initializer
         self._main_file = getattr(main, "__file__", None)

@@ -18,7 +18,7 @@ from concurrent.futures import Future, InvalidStateError
 from types import FunctionType, ModuleType
 from typing import Any
 
-from fastexec._core.engine import Face, Task
+from fastexec._core.engine import ExecutorBase, Task
 
 
 def is_original(member: object) -> bool:
@@ -37,7 +37,9 @@ def is_original(member: object) -> bool:
 def standard_member(pool: object, name: str) -> object:
     """What our class hides under that name: the standard class's, or a mixin's."""
     bases = type(pool).__mro__
-    return next(vars(cls)[name] for cls in bases[bases.index(Face) + 1 :] if name in vars(cls))
+    return next(
+        vars(cls)[name] for cls in bases[bases.index(ExecutorBase) + 1 :] if name in vars(cls)
+    )
 
 
 def find_replaced_code(pool: object, module: ModuleType, names: Iterable[str]) -> str | None:

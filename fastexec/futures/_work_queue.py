@@ -5,8 +5,8 @@ import sys
 from concurrent.futures import Future
 from typing import Any
 
+from fastexec._compat import importable_at_exit, thread_work_item
 from fastexec._core.engine import Scheduler, submit_call, take_out_call
-from fastexec._exit import importable_at_exit
 from fastexec.futures._standard import link
 
 with importable_at_exit():
@@ -39,23 +39,17 @@ class SchedulerQueue:
             ahead = self._scheduler.stats().running_count  # started, or about to
             for task in self._scheduler.unfinished_tasks(ahead + 1)[-1:]:
                 if (call := take_out_call(task)) is not None:
-                    return _work_item(task, call)
+                    return thread_work_item(task, call)
         raise queue.Empty
 
     put_nowait, get_nowait = put, get
 
 
+# Since Python 3.14 an item is run in a context. Our workers have already run its initializer.
 if sys.version_info >= (3, 14):
-    # An item is run in a context. Our workers have already run its initializer.
     _RUN_ARGUMENTS = (standard.WorkerContext(None, ()),)
-
-    def _work_item(future: Future[Any], call: tuple[Any, ...]) -> object:
-        return standard._WorkItem(future, call)
 else:
     _RUN_ARGUMENTS = ()
-
-    def _work_item(future: Future[Any], call: tuple[Any, ...]) -> object:
-        return standard._WorkItem(future, *call)
 
 
 def _run(item: Any) -> object:

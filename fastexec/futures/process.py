@@ -13,9 +13,9 @@ from multiprocessing.context import BaseContext
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
+from fastexec._compat import importable_at_exit
 from fastexec._core.engine import Overridable, Scheduler, scheduler_of, use_standard_submit
-from fastexec._exit import importable_at_exit
-from fastexec._process.crew import Crew
+from fastexec._process.process_set import ProcessSet
 from fastexec._process.runner import process_scheduler
 from fastexec.futures._adapter import Adapter, Workers, as_standard
 from fastexec.futures._contexts import ContextLauncher, ContextProcess, has_interrupted_a_launch
@@ -76,7 +76,7 @@ class ProcessPoolExecutor(Adapter, standard.ProcessPoolExecutor):
             self._shutdown_thread = False
         workers = _ProcessWorkers(self)
         # They never retire, since programs keep state in their workers.
-        scheduler = process_scheduler(workers.crew)(1, idle_timeout=None, covers_waits=False)
+        scheduler = process_scheduler(workers.process_set)(1, idle_timeout=None, covers_waits=False)
         workers.attach(self, scheduler, _StandardPool)
         if replaced:
             workers.stand_down(self, replaced)
@@ -105,11 +105,11 @@ class ProcessPoolExecutor(Adapter, standard.ProcessPoolExecutor):
 
     def terminate_workers(self) -> None:
         """Shut down at once: cancel what is queued, and send each worker SIGTERM."""
-        self._fastexec.disband(self, signal.SIGTERM)
+        self._fastexec.terminate(self, signal.SIGTERM)
 
     def kill_workers(self) -> None:
         """Shut down at once: cancel what is queued, and send each worker SIGKILL."""
-        self._fastexec.disband(self, signal.SIGKILL)
+        self._fastexec.terminate(self, signal.SIGKILL)
 
     # Private in the standard class, and used by its `submit` or by other people's code.
 
@@ -139,14 +139,14 @@ class ProcessPoolExecutor(Adapter, standard.ProcessPoolExecutor):
         if self._fastexec.replaced_by:
             as_standard(self)._launch_processes()
         else:
-            scheduler_of(self).staff(math.ceil(self._max_workers))
+            scheduler_of(self).spawn_workers(math.ceil(self._max_workers))
 
     def _spawn_process(self) -> None:
         if self._fastexec.replaced_by:
             as_standard(self)._spawn_process()
         else:
             stats = scheduler_of(self).stats()
-            scheduler_of(self).staff(stats.thread_count - stats.running_count + 1)
+            scheduler_of(self).spawn_workers(stats.thread_count - stats.running_count + 1)
 
 
 class _ProcessWorkers(Workers):
@@ -162,11 +162,13 @@ class _ProcessWorkers(Workers):
     )
 
     def __init__(self, pool: Any) -> None:
-        self.crew = Crew(_launcher_for(pool), max_tasks=None, abort_signals={signal.SIGTERM})
+        self.process_set = ProcessSet(
+            _launcher_for(pool), max_tasks=None, abort_signals={signal.SIGTERM}
+        )
 
     def configure(self, pool: Any) -> None:
-        self.crew.launcher = _launcher_for(pool)
-        self.crew.max_tasks = pool._max_tasks_per_child
+        self.process_set.launcher = _launcher_for(pool)
+        self.process_set.max_tasks = pool._max_tasks_per_child
         scheduler_of(pool).resize(math.ceil(pool._max_workers))
 
     def on_assignment(self, pool: Any, name: str) -> None:
@@ -179,12 +181,12 @@ class _ProcessWorkers(Workers):
 
     def processes(self) -> dict[int, BaseProcess]:
         """A program that asks for them may mean to kill them, to abort the pool."""
-        self.crew.abort_signals.add(signal.SIGKILL)
-        processes = (worker.process for worker in list(self.crew.members))
+        self.process_set.abort_signals.add(signal.SIGKILL)
+        processes = (worker.process for worker in list(self.process_set.members))
         wrapped = {each.pid: each.wrapped for each in processes if isinstance(each, ContextProcess)}
         for process in wrapped.values():
-            vars(process)["terminate"] = functools.partial(self.crew.abort, signal.SIGTERM)
-            vars(process)["kill"] = functools.partial(self.crew.abort, signal.SIGKILL)
+            vars(process)["terminate"] = functools.partial(self.process_set.abort, signal.SIGTERM)
+            vars(process)["kill"] = functools.partial(self.process_set.abort, signal.SIGKILL)
         return wrapped
 
     def shut_down(self, pool: Any, wait: bool, cancel: bool) -> None:
@@ -197,17 +199,17 @@ class _ProcessWorkers(Workers):
         try:
             super().interrupt(pool)
         except KeyboardInterrupt:  # a second one, for a call that will not stop
-            self.crew.kill_after(0)
+            self.process_set.kill_after(0)
             scheduler_of(pool).shutdown(cancel_queued=True, signal_running=True, wait=True)
             raise
 
-    def disband(self, pool: Any, signal_number: int) -> None:
+    def terminate(self, pool: Any, signal_number: int) -> None:
         standard_workers = list((pool._processes or {}).values()) if self.replaced_by else []
         try:
             scheduler_of(pool).shutdown(cancel_queued=True, signal_running=False, wait=False)
             pool.shutdown(wait=False, cancel_futures=True)
         finally:
-            self.crew.disband(signal_number)
+            self.process_set.terminate(signal_number)
             for process in standard_workers:
                 (process.kill if signal_number == signal.SIGKILL else process.terminate)()
 

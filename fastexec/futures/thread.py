@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from fastexec._compat import importable_at_exit
 from fastexec._core.engine import Runner, Scheduler, scheduler_of
 from fastexec._executor import thread_runner
-from fastexec._exit import importable_at_exit
 from fastexec.futures._adapter import (
     Adapter,
     Workers,
@@ -81,8 +81,8 @@ class _ThreadWorkers(Workers):
         self._initialize = initialize and logging_initializer_failure()(initialize)
         if not isinstance(pool._threads, set):
             raise TypeError("_threads must be a set")
-        scheduler.roster.name = str(pool._thread_name_prefix)
-        scheduler.roster.started = pool._threads
+        scheduler.thread_set.name = str(pool._thread_name_prefix)
+        scheduler.thread_set.started = pool._threads
         scheduler.resize(math.ceil(pool._max_workers))  # programs pass os.cpu_count() / 2
 
     def on_assignment(self, pool: Any, name: str) -> None:
@@ -95,7 +95,7 @@ class _ThreadWorkers(Workers):
         if isinstance(pool._work_queue, SchedulerQueue):
             vars(pool)["_work_queue"] = queue.SimpleQueue()
         if isinstance(pool._threads, set):  # or the standard code would count on ours
-            pool._threads.difference_update(scheduler_of(pool).roster.unjoined)
+            pool._threads.difference_update(scheduler_of(pool).thread_set.unjoined)
 
     def shut_down(self, pool: Any, wait: bool, cancel: bool) -> None:
         scheduler = scheduler_of(pool)

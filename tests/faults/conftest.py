@@ -1,12 +1,12 @@
 import pytest
 
-from support.faces import PROCESS_FACES, Pool
+from support.pools import PROCESS_POOLS, Pool
 
 
 @pytest.fixture
-def make_pool(managed, face):
+def make_pool(managed, pool_kind):
     def make(workers, **options):
-        pool = Pool(face, workers, **options)
+        pool = Pool(pool_kind, workers, **options)
         managed(pool.executor)
         return pool
 
@@ -14,5 +14,5 @@ def make_pool(managed, face):
 
 
 @pytest.fixture
-def face_gate(request, face):
-    return request.getfixturevalue("process_gate" if face in PROCESS_FACES else "gate")
+def pool_gate(request, pool_kind):
+    return request.getfixturevalue("process_gate" if pool_kind in PROCESS_POOLS else "gate")

@@ -1,4 +1,4 @@
-"""Known ways in which pools hang or lose work, ruled out on every face and kind of worker."""
+"""Known ways in which pools hang or lose work, ruled out on every API and kind of worker."""
 
 import concurrent.futures
 import gc
@@ -8,27 +8,27 @@ import weakref
 import pytest
 
 from support import bodies
-from support.faces import ALL_FACES, Pool
 from support.gates import PATIENCE, eventually, in_thread
+from support.pools import ALL_POOLS, Pool
 from support.processes import run_script
 
-pytestmark = pytest.mark.parametrize("face", ALL_FACES)
+pytestmark = pytest.mark.parametrize("pool_kind", ALL_POOLS)
 
 
-def run_with_pool(face, workers, script):
+def run_with_pool(pool_kind, workers, script):
     return run_script(f"""
         import os, signal, sys, threading, warnings
-        from support.faces import Pool
+        from support.pools import Pool
         warnings.simplefilter("ignore", DeprecationWarning)  # of forking beside threads
-        make_pool = lambda **options: Pool({face!r}, {workers}, **options)
+        make_pool = lambda **options: Pool({pool_kind!r}, {workers}, **options)
         {script.lstrip()}""")
 
 
 @pytest.mark.parametrize("by_shutdown", [False, True])
-def test_a_cancelled_queued_task_is_done_at_once(make_pool, face_gate, by_shutdown):
+def test_a_cancelled_queued_task_is_done_at_once(make_pool, pool_gate, by_shutdown):
     pool = make_pool(1)
-    pool.submit(face_gate)
-    face_gate.await_arrival()
+    pool.submit(pool_gate)
+    pool_gate.await_arrival()
     watched, unwatched = pool.submit(int), pool.submit(int)
     waiting = in_thread(concurrent.futures.wait, [watched])
     eventually(lambda: watched._waiters)
@@ -42,15 +42,15 @@ def test_a_cancelled_queued_task_is_done_at_once(make_pool, face_gate, by_shutdo
 
 
 @pytest.mark.parametrize("cancelled", [False, True])
-def test_a_done_callback_may_submit_and_shut_down(make_pool, face_gate, cancelled):
+def test_a_done_callback_may_submit_and_shut_down(make_pool, pool_gate, cancelled):
     pool = make_pool(1)
-    pool.submit(face_gate)
-    face_gate.await_arrival()
+    pool.submit(pool_gate)
+    pool_gate.await_arrival()
     submitted = []
 
     def callback(task):
         submitted.append(pool.try_submit(abs, -1))
-        face_gate.open()
+        pool_gate.open()
         pool.shutdown()
 
     pool.submit(int).add_done_callback(callback)
@@ -58,14 +58,14 @@ def test_a_done_callback_may_submit_and_shut_down(make_pool, face_gate, cancelle
         pool.shutdown(cancel=True)
         assert submitted == [None]
     else:
-        face_gate.open()
+        pool_gate.open()
         eventually(lambda: submitted)
         assert submitted[0].result(PATIENCE) == 1
 
 
-def test_signal_handlers_and_finalizers_may_submit_and_shut_down_at_any_moment(face):
+def test_signal_handlers_and_finalizers_may_submit_and_shut_down_at_any_moment(pool_kind):
     output = run_with_pool(
-        face,
+        pool_kind,
         2,
         f"""
         class Garbage:
@@ -81,7 +81,7 @@ def test_signal_handlers_and_finalizers_may_submit_and_shut_down_at_any_moment(f
 
         signal.signal(signal.SIGALRM, handler)
         tasks = []
-        rounds, step = {(200, 5e-6) if "threads" in face else (20, 3e-4)}
+        rounds, step = {(200, 5e-6) if "threads" in pool_kind else (20, 3e-4)}
         for round in range(rounds):
             pool = make_pool()
             signal.setitimer(signal.ITIMER_REAL, (round + 1) * step)
@@ -96,7 +96,7 @@ def test_signal_handlers_and_finalizers_may_submit_and_shut_down_at_any_moment(f
 
 
 @pytest.mark.parametrize("cancel", [False, True])
-def test_a_submit_that_races_with_shutdown_is_refused_or_resolves(make_pool, face, cancel):
+def test_a_submit_that_races_with_shutdown_is_refused_or_resolves(make_pool, pool_kind, cancel):
     def submit_many(pool, barrier):
         barrier.wait()
         return [task for task in (pool.try_submit(int) for _ in range(200)) if task]
@@ -105,7 +105,7 @@ def test_a_submit_that_races_with_shutdown_is_refused_or_resolves(make_pool, fac
         barrier.wait()
         pool.shutdown(cancel=cancel)
 
-    for _ in range(50 if "threads" in face else 3):
+    for _ in range(50 if "threads" in pool_kind else 3):
         pool, barrier = make_pool(2), threading.Barrier(4, timeout=PATIENCE)
         *submitters, closer = [
             in_thread(job, pool, barrier) for job in (submit_many, submit_many, shut_down)
@@ -115,18 +115,18 @@ def test_a_submit_that_races_with_shutdown_is_refused_or_resolves(make_pool, fac
         assert all(task.done() for join in submitters for task in join())
 
 
-def test_two_quick_submits_both_start(make_pool, face_gate):
+def test_two_quick_submits_both_start(make_pool, pool_gate):
     pool = make_pool(2)
     pool.submit(int).result()
     for _ in range(2):
-        pool.submit(face_gate)
+        pool.submit(pool_gate)
     for _ in range(2):
-        face_gate.await_arrival()
+        pool_gate.await_arrival()
 
 
-def test_the_system_refuses_a_thread(face):
+def test_the_system_refuses_a_thread(pool_kind):
     output = run_with_pool(
-        face,
+        pool_kind,
         2,
         """
         start, parent = threading.Thread.start, os.getpid()
@@ -147,9 +147,9 @@ def test_the_system_refuses_a_thread(face):
     assert output == "50"
 
 
-def test_tasks_see_a_global_that_a_scripts_initializer_sets(face):
+def test_tasks_see_a_global_that_a_scripts_initializer_sets(pool_kind):
     output = run_with_pool(
-        face,
+        pool_kind,
         1,
         """
         MODEL = None
@@ -173,9 +173,9 @@ def test_a_failed_initializer_fails_tasks_with_the_cause(make_pool):
         assert isinstance(error.__cause__, KeyError)
 
 
-def test_a_pool_that_was_used_works_or_raises_in_a_forked_child(face):
+def test_a_pool_that_was_used_works_or_raises_in_a_forked_child(pool_kind):
     output = run_with_pool(
-        face,
+        pool_kind,
         2,
         """
         pool = make_pool()
@@ -190,12 +190,12 @@ def test_a_pool_that_was_used_works_or_raises_in_a_forked_child(face):
         print(pool.submit(abs, -2).result())
         """,
     )
-    assert output.split() == ["refused" if "forkserver" in face else "1", "2"]
+    assert output.split() == ["refused" if "forkserver" in pool_kind else "1", "2"]
 
 
-def test_a_thread_may_submit_after_main_has_returned(face):
+def test_a_thread_may_submit_after_main_has_returned(pool_kind):
     output = run_with_pool(
-        face,
+        pool_kind,
         1,
         """
         def late():
@@ -210,9 +210,9 @@ def test_a_thread_may_submit_after_main_has_returned(face):
 @pytest.mark.parametrize(
     "keep_busy", ["threading.Thread(target=feed, daemon=True).start()", "resubmit(None)"]
 )
-def test_the_program_exits_though_something_keeps_submitting(face, keep_busy):
+def test_the_program_exits_though_something_keeps_submitting(pool_kind, keep_busy):
     output = run_with_pool(
-        face,
+        pool_kind,
         1,
         f"""
         import atexit, time
@@ -235,10 +235,10 @@ def test_the_program_exits_though_something_keeps_submitting(face, keep_busy):
     assert output == "{'SUCCEEDED'}"
 
 
-def test_an_object_that_holds_its_pool_and_a_finished_task_is_collected(face):
+def test_an_object_that_holds_its_pool_and_a_finished_task_is_collected(pool_kind):
     class Service:
         def __init__(self):
-            self.pool = Pool(face, 1, initializer=self.prepare)
+            self.pool = Pool(pool_kind, 1, initializer=self.prepare)
             self.last = self.pool.submit(abs, -1)
             self.pool.shutdown()
 

@@ -12,7 +12,7 @@ import threading
 import pytest
 
 from fastexec import CancellationTokenSource, wait
-from fastexec._core.engine import NativeFace, Runner, Scheduler, add_waiter, scheduler_of
+from fastexec._core.engine import NativeExecutorBase, Runner, Scheduler, add_waiter, scheduler_of
 from fastexec._reactor.transfers import StreamQueue
 from support.bodies import echo, fail, until_cancelled
 from support.gates import PATIENCE, Calls, eventually, in_thread
@@ -227,8 +227,8 @@ def test_ctrl_c_after_a_task_is_accepted_leaves_it_whole(interrupt, gate):
                 ctrl_c()
 
     scheduler, replies = Scheduler(1, make_runner=InterruptedRunner), []
-    executor = NativeFace(scheduler)
-    # The handler takes the only seat, so the submit has a thread too many to dismiss.
+    executor = NativeExecutorBase(scheduler)
+    # The handler takes the only slot, so the submit has a thread too many to stop.
     interrupt(threading.Thread, "start", lambda: executor.submit(gate))
     with pytest.raises(KeyboardInterrupt):
         executor.submit(echo, replies.append, args=(1,), token=CancellationTokenSource().token)

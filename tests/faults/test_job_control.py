@@ -7,17 +7,19 @@ import signal
 
 import pytest
 
-from support.faces import PROCESS_FACES
 from support.gates import PATIENCE, eventually
+from support.pools import PROCESS_POOLS
 from support.processes import is_alive, process_state, started_script
 
-pytestmark = pytest.mark.parametrize("face", [face for face in PROCESS_FACES if "standard" in face])
+pytestmark = pytest.mark.parametrize(
+    "pool_kind", [pool_kind for pool_kind in PROCESS_POOLS if "standard" in pool_kind]
+)
 
 
-def with_pool(face, script):
+def with_pool(pool_kind, script):
     return f"""
         import os, signal, sys, time, warnings
-        from support.faces import Pool
+        from support.pools import Pool
         warnings.simplefilter("ignore", DeprecationWarning)
         say = lambda *words: print(*words, flush=True)
         def body(cleanup=lambda: None):
@@ -27,7 +29,7 @@ def with_pool(face, script):
             finally:
                 cleanup()
                 say("cleaned up")
-        make_pool = lambda **options: Pool({face!r}, 1, **options).executor
+        make_pool = lambda **options: Pool({pool_kind!r}, 1, **options).executor
         {script.lstrip()}"""
 
 
@@ -38,7 +40,7 @@ def await_sleeping_worker(parent):
 
 
 @pytest.mark.parametrize("send", [os.killpg, os.kill], ids=["to the job", "to the parent"])
-def test_ctrl_c_in_a_with_block_raises_once_in_the_running_call(face, send):
+def test_ctrl_c_in_a_with_block_raises_once_in_the_running_call(pool_kind, send):
     script = """
         try:
             with make_pool() as pool:
@@ -47,13 +49,13 @@ def test_ctrl_c_in_a_with_block_raises_once_in_the_running_call(face, send):
         except KeyboardInterrupt:
             say(type(running.exception(0)).__name__)
     """
-    with started_script(with_pool(face, script)) as parent:
+    with started_script(with_pool(pool_kind, script)) as parent:
         await_sleeping_worker(parent)
         send(parent.pid, signal.SIGINT)
         assert parent.communicate(timeout=PATIENCE) == ("cleaned up\nKeyboardInterrupt\n", "")
 
 
-def test_ctrl_c_raises_in_a_call_without_a_with_block_and_spares_the_pool(face):
+def test_ctrl_c_raises_in_a_call_without_a_with_block_and_spares_the_pool(pool_kind):
     script = """
         pool = make_pool()
         for task in (pool.submit(body), None):  # once for a busy worker, and once for an idle one
@@ -64,7 +66,7 @@ def test_ctrl_c_raises_in_a_call_without_a_with_block_and_spares_the_pool(face):
                 pass
         say(pool.submit(os.getpid).result())
     """
-    with started_script(with_pool(face, script)) as parent:
+    with started_script(with_pool(pool_kind, script)) as parent:
         worker = await_sleeping_worker(parent)
         os.killpg(parent.pid, signal.SIGINT)
         assert parent.stdout.readline() == "cleaned up\n"
@@ -73,7 +75,7 @@ def test_ctrl_c_raises_in_a_call_without_a_with_block_and_spares_the_pool(face):
         assert parent.communicate(timeout=PATIENCE) == (f"{worker}\n", "")
 
 
-def test_a_worker_that_ignores_ctrl_c_is_killed_by_the_second(face):
+def test_a_worker_that_ignores_ctrl_c_is_killed_by_the_second(pool_kind):
     script = """
         pool = make_pool(initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
         try:
@@ -83,7 +85,7 @@ def test_a_worker_that_ignores_ctrl_c_is_killed_by_the_second(face):
         except KeyboardInterrupt:
             say("interrupted")
     """
-    with started_script(with_pool(face, script)) as parent:
+    with started_script(with_pool(pool_kind, script)) as parent:
         worker = await_sleeping_worker(parent)
         eventually(lambda: process_state(parent.pid) == "S")
         os.killpg(parent.pid, signal.SIGINT)
@@ -94,7 +96,7 @@ def test_a_worker_that_ignores_ctrl_c_is_killed_by_the_second(face):
         assert parent.communicate(timeout=PATIENCE) == ("interrupted\n", "")
 
 
-def test_an_idle_worker_runs_its_signal_handlers(face):
+def test_an_idle_worker_runs_its_signal_handlers(pool_kind):
     script = """
         def handle_sigterm():
             signal.signal(signal.SIGTERM, lambda *_: say("handled"))
@@ -102,13 +104,13 @@ def test_an_idle_worker_runs_its_signal_handlers(face):
         say(pool.submit(os.getpid).result())
         time.sleep(600)
     """
-    with started_script(with_pool(face, script)) as parent:
+    with started_script(with_pool(pool_kind, script)) as parent:
         os.kill(await_sleeping_worker(parent), signal.SIGTERM)
         assert parent.stdout.readline() == "handled\n"
 
 
-def test_ctrl_z_stops_the_workers(face):
-    script = with_pool(face, "make_pool().submit(body).result()")
+def test_ctrl_z_stops_the_workers(pool_kind):
+    script = with_pool(pool_kind, "make_pool().submit(body).result()")
     # The kernel stops only a job that has a parent in its session, as a shell's has.
     with started_script(script, start_new_session=False, process_group=0) as parent:
         worker = await_sleeping_worker(parent)
@@ -118,7 +120,7 @@ def test_ctrl_z_stops_the_workers(face):
         eventually(lambda: process_state(worker) == "S")
 
 
-def test_a_call_can_prompt_on_the_terminal(face):
+def test_a_call_can_prompt_on_the_terminal(pool_kind):
     terminal, attached = pty.openpty()
     script = f"""
         import getpass
@@ -126,7 +128,7 @@ def test_a_call_can_prompt_on_the_terminal(face):
         say(make_pool().submit(getpass.getpass).result())
     """
     try:
-        with started_script(with_pool(face, script)) as parent:
+        with started_script(with_pool(pool_kind, script)) as parent:
             assert select.select([terminal], [], [], PATIENCE)[0]
             os.write(terminal, b"secret\n")
             assert parent.communicate(timeout=PATIENCE) == ("secret\n", "")
@@ -139,7 +141,7 @@ def start_a_program():
     return os.posix_spawnp("sleep", ["sleep", "600"], os.environ)
 
 
-def test_what_a_call_starts_outlives_a_shutdown(face, make_pool):
+def test_what_a_call_starts_outlives_a_shutdown(pool_kind, make_pool):
     pool = make_pool(1)
     program = pool.submit(start_a_program).result()
     pool.shutdown()
@@ -147,7 +149,7 @@ def test_what_a_call_starts_outlives_a_shutdown(face, make_pool):
     os.kill(program, signal.SIGKILL)
 
 
-def test_what_a_call_starts_dies_when_the_call_is_killed(face, make_pool, process_gate):
+def test_what_a_call_starts_dies_when_the_call_is_killed(pool_kind, make_pool, process_gate):
     task = make_pool(1).submit(lambda: (process_gate.arrive(start_a_program()), process_gate()))
     program = process_gate.await_arrival()
     task.kill()

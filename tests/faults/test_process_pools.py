@@ -1,4 +1,4 @@
-"""Known ways in which process pools break, ruled out on both faces and every start method."""
+"""Known ways in which process pools break, ruled out on both APIs and every start method."""
 
 import os
 import pickle
@@ -9,12 +9,12 @@ import pytest
 
 from fastexec import OperationCancelled, WorkerCrashed
 from support import saboteurs
-from support.faces import PROCESS_FACES
 from support.gates import PATIENCE, eventually, in_thread
+from support.pools import PROCESS_POOLS
 from support.processes import is_alive, started_script
 from support.saboteurs import IN_CHILD, IN_PARENT, STAGES
 
-pytestmark = pytest.mark.parametrize("face", PROCESS_FACES)
+pytestmark = pytest.mark.parametrize("pool_kind", PROCESS_POOLS)
 
 
 class TestStageByKind:
@@ -104,8 +104,8 @@ def test_workers_that_die_at_start_are_not_respawned_for_ever(make_pool, tmp_pat
 
 
 @pytest.mark.parametrize("shut_down", [False, True])
-def test_a_worker_that_is_recycled_runs_every_task(make_pool, face, shut_down):
-    if face == "standard fork":
+def test_a_worker_that_is_recycled_runs_every_task(make_pool, pool_kind, shut_down):
+    if pool_kind == "standard fork":
         with pytest.raises(ValueError, match="fork"):
             make_pool(1, max_tasks=2)
         return
@@ -128,17 +128,17 @@ def test_large_results_do_not_stall_cancel_and_shutdown(make_pool):
     assert all(task.cancelled() or len(task.result(0)) == 20_000_000 for task in tasks)
 
 
-def test_nothing_outlives_a_killed_parent(face):
+def test_nothing_outlives_a_killed_parent(pool_kind):
     script = f"""
         import os, re, subprocess, threading, time, warnings
-        from support.faces import Pool
+        from support.pools import Pool
         warnings.simplefilter("ignore", DeprecationWarning)
 
         def body():
             print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid, flush=True)
             re.match("(a+)+$", "a" * 99 + "b")  # never lets go of the GIL
 
-        pool = Pool({face!r}, 1)
+        pool = Pool({pool_kind!r}, 1)
         starter = threading.Thread(target=lambda: pool.submit(int).result())
         starter.start()
         starter.join()
@@ -161,14 +161,14 @@ def test_nothing_outlives_a_killed_parent(face):
 
 
 @pytest.mark.parametrize("wait", ["tasks[0].result()", "pass"])
-def test_one_ctrl_c_ends_a_with_block_quietly(face, wait):
+def test_one_ctrl_c_ends_a_with_block_quietly(pool_kind, wait):
     script = f"""
         import os, time
-        from support.faces import Pool
+        from support.pools import Pool
         def body():
             os.write(1, b"started\\n")
             time.sleep(600)
-        pool = Pool({face!r}, 3)
+        pool = Pool({pool_kind!r}, 3)
         try:
             with pool.executor:
                 tasks = [pool.submit(body) for _ in range(30)]
@@ -181,4 +181,6 @@ def test_one_ctrl_c_ends_a_with_block_quietly(face, wait):
     with started_script(script) as parent:
         assert [parent.stdout.readline() for _ in range(3)] == ["started\n"] * 3
         os.killpg(parent.pid, signal.SIGINT)
-        assert parent.communicate(timeout=PATIENCE) == ("30\n", "")
+        output, errors = parent.communicate(timeout=PATIENCE)
+    # An interrupted worker may get its next call before the parent has had its own signal.
+    assert (output.replace("started\n", ""), errors) == ("30\n", "")

@@ -10,12 +10,12 @@ from concurrent.futures.process import BrokenProcessPool
 
 import pytest
 
-from fastexec._process import crew, descriptors
-from support.faces import PROCESS_FACES
+from fastexec._process import descriptors, process_set
 from support.gates import PATIENCE, eventually, in_thread
+from support.pools import PROCESS_POOLS
 from support.processes import children_of, is_alive, run_script, started_script
 
-every_face = pytest.mark.parametrize("face", PROCESS_FACES)
+every_pool = pytest.mark.parametrize("pool_kind", PROCESS_POOLS)
 
 
 def leave_a_thread(gate, path):
@@ -23,7 +23,7 @@ def leave_a_thread(gate, path):
     return os.getpid()
 
 
-@every_face
+@every_pool
 class TestEnding:
     def test_shutdown_waits_for_a_tasks_thread(
         self, make_pool, process_gate, tmp_path, monkeypatch
@@ -36,7 +36,7 @@ class TestEnding:
             waits.append(timeout)
             return self.has_exited()
 
-        monkeypatch.setattr(crew.WorkerProcess, "wait_for_exit", wait_without_delay)
+        monkeypatch.setattr(process_set.WorkerProcess, "wait_for_exit", wait_without_delay)
         shut_down = in_thread(pool.shutdown)
         eventually(lambda: sum(waits) > 600)
         process_gate.open()
@@ -45,9 +45,9 @@ class TestEnding:
         assert not is_alive(worker)
 
     def test_a_recycled_worker_that_lingers_holds_up_no_task(
-        self, make_pool, face, process_gate, tmp_path
+        self, make_pool, pool_kind, process_gate, tmp_path
     ):
-        if face == "standard fork":
+        if pool_kind == "standard fork":
             pytest.skip("forked workers are never recycled")
         pool = make_pool(1, max_tasks=1)
         worker = pool.submit(leave_a_thread, process_gate, tmp_path / "done").result()
@@ -74,23 +74,23 @@ def test_a_forked_worker_finishes_its_threads_and_queues():
     assert output == "1000000"
 
 
-@every_face
+@every_pool
 class TestShortage:
     @pytest.fixture
     def shortage(self, monkeypatch):
         """While it is on, no worker can get its descriptors. It counts the refusals."""
 
-        class Shortage:
+        class OutOfResources:
             is_on, refusals = False, 0
 
         def open_pipe(original=descriptors.pipe_from_child):
-            if Shortage.is_on:
-                Shortage.refusals += 1
+            if OutOfResources.is_on:
+                OutOfResources.refusals += 1
                 raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
             return original()
 
         monkeypatch.setattr(descriptors, "pipe_from_child", open_pipe)
-        return Shortage
+        return OutOfResources
 
     def test_a_brief_one_fails_nothing(self, make_pool, shortage):
         pool, shortage.is_on = make_pool(2), True
@@ -102,7 +102,7 @@ class TestShortage:
     def test_the_workers_that_exist_carry_on_and_more_come_later(
         self, make_pool, shortage, process_gate, monkeypatch
     ):
-        monkeypatch.setattr(crew, "_SHORTAGE_PATIENCE", 0.01)
+        monkeypatch.setattr(process_set, "_SHORTAGE_PATIENCE", 0.01)
         pool = make_pool(2)
         held = pool.submit(process_gate)
         survivor = process_gate.await_arrival()
@@ -122,7 +122,7 @@ class TestShortage:
         eventually(lambda: count_workers_in_a_burst() == 2)
 
     def test_a_long_one_fails_tasks_but_not_the_pool(self, make_pool, shortage, monkeypatch):
-        monkeypatch.setattr(crew, "_SHORTAGE_PATIENCE", 0.05)
+        monkeypatch.setattr(process_set, "_SHORTAGE_PATIENCE", 0.05)
         pool, shortage.is_on = make_pool(1), True
         for task in [pool.submit(int) for _ in range(200)]:
             with pytest.raises(BrokenProcessPool, match="Too many open files"):
@@ -148,15 +148,15 @@ def test_the_shared_renderer_outlasts_a_real_lack_of_descriptors():
     assert output == "[1]"
 
 
-@every_face
+@every_pool
 @pytest.mark.parametrize(
     "reaper", ["signal.SIG_IGN", "lambda *_: is_parent() and os.waitpid(-1, os.WNOHANG)"]
 )
-def test_a_worker_that_others_reap_is_never_waited_for(face, reaper):
+def test_a_worker_that_others_reap_is_never_waited_for(pool_kind, reaper):
     output = run_script(f"""
         import contextlib, math, os, signal, warnings
         from fastexec._process import runner
-        from support.faces import Pool
+        from support.pools import Pool
         warnings.simplefilter("ignore", DeprecationWarning)
         runner._CRASH_PATIENCE = math.inf
         is_parent = lambda parent=os.getpid(): os.getpid() == parent
@@ -164,7 +164,7 @@ def test_a_worker_that_others_reap_is_never_waited_for(face, reaper):
             with contextlib.suppress(ChildProcessError):
                 ({reaper})(*args)
         signal.signal(signal.SIGCHLD, reap if callable({reaper}) else signal.SIG_IGN)
-        pool = Pool({face!r}, 2)
+        pool = Pool({pool_kind!r}, 2)
         print(pool.submit(os._exit, 7).exception(20).exitcode in (7, 255))
         print(pool.submit(abs, -1).result(20))
         pool.shutdown()

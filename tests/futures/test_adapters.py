@@ -15,7 +15,7 @@ import pytest
 
 import fastexec
 from fastexec import futures
-from fastexec._process import child, crew
+from fastexec._process import child, process_set
 from fastexec.futures._contexts import ContextProcess
 from support import bodies
 from support.gates import PATIENCE, in_thread
@@ -162,7 +162,7 @@ class TestProcesses:
         def refuse():
             raise BlockingIOError(errno.EAGAIN, "no process ids")
 
-        monkeypatch.setattr(crew, "_SHORTAGE_PATIENCE", 0.05)
+        monkeypatch.setattr(process_set, "_SHORTAGE_PATIENCE", 0.05)
         monkeypatch.setattr(os, "fork", refuse)
         gc.collect()
         before = open_descriptors()

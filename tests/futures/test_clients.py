@@ -102,9 +102,9 @@ def test_waiting_on_ours_and_standard_futures_together(pools, module):
         assert module.wait(mixed) == (set(mixed), set())
 
 
-@pytest.mark.parametrize("face", ["standard threads", "native threads"])
+@pytest.mark.parametrize("pool_kind", ["standard threads", "native threads"])
 @pytest.mark.parametrize("pool_comes_first", [False, True])
-def test_sentry_blames_each_event_on_its_submitter(face, pool_comes_first):
+def test_sentry_blames_each_event_on_its_submitter(pool_kind, pool_comes_first):
     output = run_script(f"""
         import warnings
         warnings.filterwarnings("ignore", "The global interpreter lock")  # it imports gevent
@@ -114,8 +114,8 @@ def test_sentry_blames_each_event_on_its_submitter(face, pool_comes_first):
                 if event := envelope.get_event():
                     print(event["user"]["id"])
         def make_pool():
-            from support.faces import Pool
-            pool = Pool({face!r}, 1)
+            from support.pools import Pool
+            pool = Pool({pool_kind!r}, 1)
             pool.submit(int).result()
             return pool
         pool = {pool_comes_first} and make_pool()
@@ -129,14 +129,14 @@ def test_sentry_blames_each_event_on_its_submitter(face, pool_comes_first):
     assert output.split() == ["first", "second"]
 
 
-@pytest.mark.parametrize("face", ["standard threads", "native threads"])
-def test_opentelemetry_keeps_each_submitters_span(face):
+@pytest.mark.parametrize("pool_kind", ["standard threads", "native threads"])
+def test_opentelemetry_keeps_each_submitters_span(pool_kind):
     output = run_script(f"""
         from opentelemetry import trace
         from opentelemetry.instrumentation.threading import ThreadingInstrumentor
         from opentelemetry.sdk.trace import TracerProvider
-        from support.faces import Pool
-        tracer, pool = TracerProvider().get_tracer("test"), Pool({face!r}, 1)
+        from support.pools import Pool
+        tracer, pool = TracerProvider().get_tracer("test"), Pool({pool_kind!r}, 1)
         ThreadingInstrumentor().instrument()
         for name in ("first", "second"):
             with tracer.start_as_current_span(name):

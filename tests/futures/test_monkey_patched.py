@@ -7,8 +7,8 @@ import textwrap
 
 import pytest
 
-from support.faces import ALL_FACES, PROCESS_FACES
 from support.gates import PATIENCE, eventually
+from support.pools import ALL_POOLS, PROCESS_POOLS
 from support.processes import process_state, run_script, started_script
 
 PATCHES = {
@@ -20,8 +20,10 @@ PATCHES = {
 }
 
 
-def skip_if_unsupported(library, face):
-    if face == "standard forkserver" and (library == "eventlet" or sys.version_info >= (3, 14)):
+def skip_if_unsupported(library, pool_kind):
+    if pool_kind == "standard forkserver" and (
+        library == "eventlet" or sys.version_info >= (3, 14)
+    ):
         pytest.skip(f"multiprocessing cannot reach its fork server through {library}'s sockets")
 
 
@@ -29,7 +31,7 @@ def skip_if_unsupported(library, face):
 def patched(request):
     """Puts the patch, and the usual imports, before a script."""
     library, _, is_late = request.param.partition(",")
-    skip_if_unsupported(library, request.node.callspec.params.get("face"))
+    skip_if_unsupported(library, request.node.callspec.params.get("pool_kind"))
     return lambda script: "\n".join(
         [
             "import os, warnings; warnings.simplefilter('ignore')",
@@ -37,14 +39,14 @@ def patched(request):
             "import fastexec.futures" if is_late else "",
             PATCHES[library],
             "import queue, socket, sys, threading, time, fastexec",
-            "from support.faces import Pool",
+            "from support.pools import Pool",
             textwrap.dedent(script),
         ]
     )
 
 
-@pytest.mark.parametrize("face", ALL_FACES)
-def test_other_greenlets_run_during_a_wait(patched, face, tmp_path):
+@pytest.mark.parametrize("pool_kind", ALL_POOLS)
+def test_other_greenlets_run_during_a_wait(patched, pool_kind, tmp_path):
     script = f"""
         def wait_for(path):
             while not os.path.exists(path):
@@ -56,7 +58,7 @@ def test_other_greenlets_run_during_a_wait(patched, face, tmp_path):
 
         path, may_make = {str(tmp_path / "made")!r}, threading.Event()
         threading.Thread(target=make, args=[path]).start()
-        pool = Pool({face!r}, 2)
+        pool = Pool({pool_kind!r}, 2)
         task = pool.submit(wait_for, path)
         try:
             task.result(0.05)
@@ -68,11 +70,11 @@ def test_other_greenlets_run_during_a_wait(patched, face, tmp_path):
     assert run_script(patched(script)).splitlines() == ["seen 3000000", "drained at exit"]
 
 
-@pytest.mark.parametrize("face", ["native threads", "standard threads"])
-def test_a_task_shares_the_programs_sockets_and_queues(patched, face):
+@pytest.mark.parametrize("pool_kind", ["native threads", "standard threads"])
+def test_a_task_shares_the_programs_sockets_and_queues(patched, pool_kind):
     script = f"""
         ours, theirs = socket.socketpair()
-        inbox, pool = queue.Queue(), Pool({face!r}, 2)
+        inbox, pool = queue.Queue(), Pool({pool_kind!r}, 2)
         tasks = [pool.submit(theirs.recv, 5), pool.submit(inbox.get)]
         time.sleep(0.01)
         ours.send(b"hello")
@@ -140,8 +142,8 @@ def test_triggers_replies_and_forks(patched):
     assert run_script(patched(script)).split() == ["timer", "watch", "b'!'", "True", "2", "True"]
 
 
-@pytest.mark.parametrize("face", PROCESS_FACES)
-def test_a_crash_is_reported_and_the_programs_greenlets_stay_in_the_parent(patched, face):
+@pytest.mark.parametrize("pool_kind", PROCESS_POOLS)
+def test_a_crash_is_reported_and_the_programs_greenlets_stay_in_the_parent(patched, pool_kind):
     script = f"""
         parent = os.getpid()
         def watch():
@@ -149,7 +151,7 @@ def test_a_crash_is_reported_and_the_programs_greenlets_stay_in_the_parent(patch
                 time.sleep(0.001)
             os._exit(99)
         threading.Thread(target=watch, daemon=True).start()
-        pool = Pool({face!r}, 1)
+        pool = Pool({pool_kind!r}, 1)
         print(pool.submit(time.sleep, 0.02).result(20))
         print(pool.submit(os._exit, 7).exception(20).exitcode)
         print(pool.submit(time.sleep, 0.02).result(20))
@@ -172,10 +174,10 @@ def test_an_executor_works_afresh_in_a_forked_child(patched):
     assert run_script(patched(script)).split() == ["True", "1", "2"]
 
 
-@pytest.mark.parametrize("face", ["standard threads", "native processes"])
-def test_ctrl_c_interrupts_a_wait(patched, face):
+@pytest.mark.parametrize("pool_kind", ["standard threads", "native processes"])
+def test_ctrl_c_interrupts_a_wait(patched, pool_kind):
     script = f"""
-        task = Pool({face!r}, 1).submit(time.sleep, 600)
+        task = Pool({pool_kind!r}, 1).submit(time.sleep, 600)
         try:
             print("waiting", flush=True)
             task.result()
@@ -257,13 +259,13 @@ def test_the_greenlet_that_forks_is_the_childs_main_thread(patched):
     assert run_script(patched(script)) == "replied"
 
 
-@pytest.mark.parametrize("face", ALL_FACES)
-def test_gevent_may_leave_threads_alone(face):
-    skip_if_unsupported("gevent", face)
+@pytest.mark.parametrize("pool_kind", ALL_POOLS)
+def test_gevent_may_leave_threads_alone(pool_kind):
+    skip_if_unsupported("gevent", pool_kind)
     output = run_script(f"""
         import warnings; warnings.simplefilter("ignore")
         from gevent import monkey; monkey.patch_all(thread=False)
-        from support.faces import Pool
-        print(Pool({face!r}, 1).submit(abs, -1).result(20))
+        from support.pools import Pool
+        print(Pool({pool_kind!r}, 1).submit(abs, -1).result(20))
     """)
     assert output == "1"

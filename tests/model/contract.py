@@ -28,30 +28,30 @@ class Contract:
         self.cancelled_parents = {}
         self.rejected = 0
         self.closed = False
-        self.most_seats = worker_count
+        self.most_slots = worker_count
 
     def having(self, **fields):
         return [job for job in self.jobs if fields.items() <= vars(job).items()]
 
-    def seats(self):
+    def slots(self):
         return self.worker_count + min(len(self.having(blocked=True)), self.max_spares)
 
-    def has_free_seat(self):
-        return len(self.having(held=True)) < self.seats()
+    def has_free_slot(self):
+        return len(self.having(held=True)) < self.slots()
 
     def is_idle(self):
         return not (self.mailbox or self.having(held=True) or self.having(state=TaskState.QUEUED))
 
     def submit(self, job):
         queued = len(self.having(state=TaskState.QUEUED))
-        has_room = self.has_free_seat() or self.capacity is None or queued < self.capacity
+        has_room = self.has_free_slot() or self.capacity is None or queued < self.capacity
         if self.closed or not has_room:
             self.rejected += 1
             return False
         self.jobs.append(job)
         if job.parent in self.cancelled_parents:
             self.cancel(job, self.cancelled_parents[job.parent])
-        self._fill_seats()
+        self._spawn_workers()
         return True
 
     def finish(self, job, state):
@@ -60,11 +60,11 @@ class Contract:
             job.reason = job.reason or CancelReason.USER
         job.held = job.dispatch is Dispatch.SYNCHRONIZE
         self._reply(job, "worker")
-        self._fill_seats()
+        self._spawn_workers()
 
     def set_blocked(self, job, blocked):
         job.blocked = blocked
-        self._fill_seats()
+        self._spawn_workers()
 
     def cancel(self, job, reason):
         if job.state in (TaskState.QUEUED, TaskState.RUNNING):
@@ -87,12 +87,12 @@ class Contract:
         for job in due:
             job.replies += ("main",)
             job.held = False
-        self._fill_seats()
+        self._spawn_workers()
         return len(due)
 
     def resize(self, worker_count):
         self.worker_count = worker_count
-        self._fill_seats()
+        self._spawn_workers()
 
     def shutdown(self, cancel_pending):
         self.closed = True
@@ -125,8 +125,8 @@ class Contract:
         elif job.dispatch is not None:
             self.mailbox.append(job)
 
-    def _fill_seats(self):
-        self.most_seats = max(self.most_seats, self.seats())
-        while self.has_free_seat() and (queued := self.having(state=TaskState.QUEUED)):
+    def _spawn_workers(self):
+        self.most_slots = max(self.most_slots, self.slots())
+        while self.has_free_slot() and (queued := self.having(state=TaskState.QUEUED)):
             job = max(queued, key=lambda job: job.priority)  # the first of equals
             job.state, job.held, job.runs = TaskState.RUNNING, True, 1

@@ -144,7 +144,7 @@ class ExecutorMachine(RuleBasedStateMachine):
             eventually(lambda: self.observed() == expected)
         assert self.observed() == expected
         threads = self.executor.get_stats().thread_count
-        assert len(self.model.having(held=True)) <= threads <= self.model.most_seats
+        assert len(self.model.having(held=True)) <= threads <= self.model.most_slots
 
     def expected(self):
         jobs = [(job.state, job.reason, job.runs, job.replies) for job in self.model.jobs]
@@ -167,7 +167,7 @@ class ExecutorMachine(RuleBasedStateMachine):
         return self.model.having(state=TaskState.RUNNING)
 
     def prepare(self, priority, dispatch, parent):
-        if parent in self.model.cancelled_parents and self.model.has_free_seat():
+        if parent in self.model.cancelled_parents and self.model.has_free_slot():
             parent = None  # a free worker would race the submitter to end it, and either may win
         job = Job(priority, dispatch, parent)
         puppet = self.puppets[job] = Puppet()

@@ -7,14 +7,14 @@ import numpy
 import pytest
 
 from support.bodies import echo
-from support.faces import PROCESS_FACES, Pool
 from support.gates import PATIENCE
+from support.pools import PROCESS_POOLS, Pool
 
 MIB = 1 << 20
 BUDGET = 128 * MIB
 
 
-@pytest.fixture(params=PROCESS_FACES)
+@pytest.fixture(params=PROCESS_POOLS)
 def held_pool(request, managed, process_gate):
     pool = Pool(request.param, 1)
     managed(pool.executor)

@@ -1,5 +1,7 @@
 """Imports run one way, and the renderer uses only what any user could."""
 
+import ast
+import graphlib
 import re
 import sys
 
@@ -10,7 +12,7 @@ from support.processes import run_script
 
 PACKAGE = ROOT / "fastexec"
 LAYERS = [  # each may import from itself and from those above it here
-    ["cancellation"],
+    ["_compat", "cancellation"],
     ["_core"],
     ["_exit", "_on_demand", "_reactor", "_resources", "_waiting"],
     ["_executor"],
@@ -23,21 +25,51 @@ LAYERS = [  # each may import from itself and from those above it here
     ["__main__"],
 ]
 LAYER_OF = {part: number for number, parts in enumerate(LAYERS) for part in parts}
-SOURCES = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyx", ".pyi"))
+PDF_LAYERS = [
+    ["errors", "options", "_fonts", "_versions"],
+    ["_options"],
+    ["results", "_storage"],
+    ["_protocol"],
+    ["_worker"],
+    ["_backends"],
+    ["_batch"],
+    ["renderer"],
+    ["_functions"],
+    ["__init__"],
+]
+SOURCES = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyx", ".pxd"))
 
 
 def part_of(path):
-    return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+    return path.relative_to(PACKAGE).parts[0].partition(".")[0]
 
 
 def imports_of(path):
     """Full names, with `from a import b` as a.b, wherever in the file they stand."""
-    pattern = r"^\s*(?:from ([\w.]+) )?c?import \(?\s*([\w.]+(?:,\s*[\w.]+)*)"
+    pattern = r"^\s*(?:from ([\w.]+) )?c?import (?:\(([^)]*)\)|([\w., ]+))"
     return [
-        f"{module}.{name.strip()}".lstrip(".")
-        for module, names in re.findall(pattern, path.read_text(), re.MULTILINE)
-        for name in names.split(",")
+        f"{module}.{name.split()[0]}".lstrip(".")
+        for module, wrapped, bare in re.findall(pattern, path.read_text(), re.MULTILINE)
+        for name in filter(str.strip, (wrapped or bare).split(","))
     ]
+
+
+def module_of(path):
+    parts = path.relative_to(ROOT).with_suffix("").parts
+    if parts[1] == "_core" and path.suffix == ".pyx":  # included by the one extension
+        return "fastexec._core.engine"
+    return ".".join(parts).removesuffix(".__init__")
+
+
+def import_graph():
+    """Each of our modules, with those of ours that it imports or includes."""
+    graph = {module_of(path): set() for path in SOURCES}
+    for path in SOURCES:
+        for name in imports_of(path):
+            while name and name not in graph:
+                name = name.rpartition(".")[0]
+            graph[module_of(path)] |= {name} - {"", module_of(path)}
+    return graph
 
 
 def parts_imported_by(path):
@@ -54,6 +86,50 @@ def test_no_layer_imports_from_a_later_one():
         if LAYER_OF[part] > LAYER_OF[part_of(path)]
     ]
     assert backwards == []
+
+
+def test_no_modules_import_each_other():
+    graph = import_graph()
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(graph)  # or it raises
+
+
+def test_no_part_of_the_renderer_imports_from_a_later_one():
+    def layer_of(module):
+        part = [*module.split("."), "__init__"][2]
+        return next(number for number, parts in enumerate(PDF_LAYERS) if part in parts)
+
+    backwards = [
+        (module, imported)
+        for module, imports in import_graph().items()
+        for imported in imports
+        if module.startswith("fastexec.pdf") and imported.startswith("fastexec.pdf")
+        if layer_of(imported) > layer_of(module)
+    ]
+    assert backwards == []
+
+
+def test_the_one_include_from_another_folder_is_of_the_lowest_layer():
+    outside = [
+        name
+        for path in SOURCES
+        for name in re.findall(r'^include "(\.\..+)"', path.read_text(), re.MULTILINE)
+    ]
+    assert outside == ["../_core/platform/monotonic.pyx"]
+
+
+def private_standard_names_in(path):
+    """Names such as threading._shutdown, whether imported or reached through their module."""
+    tree = ast.parse(path.read_text())
+    imported = [name for name in imports_of(path) if name.split(".")[0] in sys.stdlib_module_names]
+    local = {name.split(".")[0] for name in imported} | {"standard", "util"}
+    reached = [ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
+    names = imported + [name for name in reached if name.split(".")[0] in local]
+    return {name for name in names if re.match(r"[\w.]+\._[a-zA-Z]", name)} - {"os._exit"}
+
+
+def test_private_parts_of_the_standard_library_are_used_in_one_module():
+    users = [path for path in SOURCES if path.suffix == ".py" and private_standard_names_in(path)]
+    assert users == [PACKAGE / "_compat.py"]
 
 
 def test_the_renderer_uses_only_the_public_api():

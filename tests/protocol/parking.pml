@@ -3,21 +3,21 @@
 mtype = { AWAKE, ASLEEP, NOTIFIED };
 
 mtype state[PARKERS] = AWAKE;
-bit bell[PARKERS];  /* 1 once it has been rung, until its sleeper takes it back */
+bit wake_lock[PARKERS];  /* 1 once it has been acquired, until its sleeper takes it back */
 
 inline unpark(parker) {
     if
     :: atomic { state[parker] == ASLEEP -> state[parker] = NOTIFIED };
-       atomic { assert(!bell[parker]); bell[parker] = 1 }
+       atomic { assert(!wake_lock[parker]); wake_lock[parker] = 1 }
     :: atomic { state[parker] != ASLEEP -> state[parker] = NOTIFIED }
     fi
 }
 
-/* A sleep either waits for the bell, or is cut short by its deadline or a signal. The choice is
+/* A sleep either waits for the wake_lock, or is cut short by its deadline or a signal. The choice is
    made first, so that a timeout can race with a wake-up but never make up for a lost one.
    Only a worker may sleep for ever, which is what a label that begins with "end" tells Spin. */
 inline park(parker) {
-    rung = false;
+    acquired = false;
     if
 #ifdef PARK_FORGETS_AN_EARLIER_UNPARK
     :: state[parker] = ASLEEP;
@@ -26,16 +26,16 @@ inline park(parker) {
     :: atomic { state[parker] == AWAKE -> state[parker] = ASLEEP };
 #endif
        if
-       :: atomic { parker < WORKERS -> rung = true };
-end_idle: atomic { bell[parker] -> bell[parker] = 0 }
-       :: atomic { parker >= WORKERS -> rung = true };
-          atomic { bell[parker] -> bell[parker] = 0 }
-       :: rung = false
+       :: atomic { parker < WORKERS -> acquired = true };
+end_idle: atomic { wake_lock[parker] -> wake_lock[parker] = 0 }
+       :: atomic { parker >= WORKERS -> acquired = true };
+          atomic { wake_lock[parker] -> wake_lock[parker] = 0 }
+       :: acquired = false
        fi;
        if
-       :: atomic { state[parker] == NOTIFIED && !rung -> state[parker] = AWAKE };
-          atomic { bell[parker] -> bell[parker] = 0 }
-       :: atomic { state[parker] != NOTIFIED || rung -> state[parker] = AWAKE }
+       :: atomic { state[parker] == NOTIFIED && !acquired -> state[parker] = AWAKE };
+          atomic { wake_lock[parker] -> wake_lock[parker] = 0 }
+       :: atomic { state[parker] != NOTIFIED || acquired -> state[parker] = AWAKE }
        fi
     fi
 }
@@ -47,12 +47,12 @@ end_idle: atomic { bell[parker] -> bell[parker] = 0 }
 byte next[PARKERS] = NOBODY;
 bool listed[PARKERS];
 
-inline enlist_locked(list, parker) {
+inline add_sleeper_locked(list, parker) {
     atomic { assert(!listed[parker]); next[parker] = list; list = parker; listed[parker] = true }
 }
 
 /* No list here is longer than two. */
-inline delist_locked(list, parker) {
+inline remove_sleeper_locked(list, parker) {
     atomic {
         if
         :: list == parker -> list = next[parker]
@@ -81,5 +81,5 @@ inline wake_all_locked(list) {
 
 /* The next parker in this place is a new one. */
 inline parker_free(parker) {
-    atomic { assert(!bell[parker] && !listed[parker]); state[parker] = AWAKE }
+    atomic { assert(!wake_lock[parker] && !listed[parker]); state[parker] = AWAKE }
 }

@@ -7,7 +7,7 @@ byte sleepers = NOBODY, idle_waiters = NOBODY;
 #define can_start (runnable > 0 && held < WORKERS && !halted)
 #define lacks_thread (threads < held + runnable + 1 && threads < WORKERS && !halted)
 #define is_idle (runnable + held == 0)
-#define is_deserted (threads + leaving == 0)
+#define has_no_threads (threads + leaving == 0)
 
 inline lock() {
     atomic { !locked -> locked = true }
@@ -22,7 +22,7 @@ inline unlock() {
     }
 }
 
-inline call_worker_locked() {
+inline wake_worker_locked() {
     if
     :: atomic { searching == 0 && sleepers != NOBODY && can_start -> searching++ };
        wake_one_locked(sleepers)
@@ -30,7 +30,7 @@ inline call_worker_locked() {
     fi
 }
 
-inline call_all_workers_locked() {
+inline wake_all_workers_locked() {
     do
     :: atomic { sleepers != NOBODY -> searching++ }; wake_one_locked(sleepers)
     :: else -> break
@@ -38,7 +38,7 @@ inline call_all_workers_locked() {
 }
 
 inline notify_locked() {
-    call_worker_locked();
+    wake_worker_locked();
     if
     :: is_idle -> wake_all_locked(idle_waiters)
     :: else
@@ -52,13 +52,13 @@ inline take_locked(took) {
 inline leave_locked() {
     leaving--;
     if
-    :: is_deserted -> wake_all_locked(idle_waiters)
+    :: has_no_threads -> wake_all_locked(idle_waiters)
     :: else
     fi
 }
 
 inline close_locked(halt) {
     atomic { closed = true; halted = halt };
-    call_all_workers_locked();
+    wake_all_workers_locked();
     notify_locked()
 }

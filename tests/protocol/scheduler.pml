@@ -2,7 +2,7 @@
    submitter, and a thread that may shut the pool down at any moment.
 
    A lost wake-up leaves the submitter or the closer waiting for ever: an invalid end state.
-   Each #ifdef plants one. Forks, lent seats, capacity, replies and spinning are left out, and
+   Each #ifdef plants one. Forks, lent slots, capacity, replies and spinning are left out, and
    memory is sequentially consistent. */
 
 #define WORKERS 2
@@ -13,13 +13,13 @@
 #include "parking.pml"
 #include "pool.pml"
 
-bool enrolled[WORKERS];
+bool registered[WORKERS];
 
-/* Once a thread has left, its process plays the next one to be enrolled. */
+/* Once a thread has left, its process plays the next one to be registered. */
 active [WORKERS] proctype worker() {
-    bool took, rung;
+    bool took, acquired;
 end_unborn:
-    enrolled[_pid];
+    registered[_pid];
 
 wait_for_task:
     lock();
@@ -30,17 +30,17 @@ wait_for_task:
        :: !took -> break  /* it is closed, or the idle timeout has passed */
        :: !took && !closed
        fi;
-       enlist_locked(sleepers, _pid);
+       add_sleeper_locked(sleepers, _pid);
        unlock();
        park(_pid);
        lock();
 #ifdef A_TIMEOUT_OVERLOOKS_ITS_WAKER
-       searching = searching - (!listed[_pid] && rung);
+       searching = searching - (!listed[_pid] && acquired);
 #else
        searching = searching - !listed[_pid];
 #endif
-       rung = false;
-       delist_locked(sleepers, _pid)
+       acquired = false;
+       remove_sleeper_locked(sleepers, _pid)
     od;
     atomic { threads = threads - !took; leaving = leaving + !took };
 #ifndef A_SEARCHER_CALLS_NO_OTHER
@@ -71,7 +71,7 @@ wait_for_task:
     leave_locked();
     unlock();
     parker_free(_pid);
-    enrolled[_pid] = false;
+    registered[_pid] = false;
     goto end_unborn
 }
 
@@ -80,12 +80,12 @@ inline wait_until(holds, parker) {
     :: lock();
        if
        :: holds -> unlock(); break
-       :: else -> enlist_locked(idle_waiters, parker); unlock()
+       :: else -> add_sleeper_locked(idle_waiters, parker); unlock()
        fi;
        park(parker);
-       rung = false;
+       acquired = false;
        lock();
-       delist_locked(idle_waiters, parker);
+       remove_sleeper_locked(idle_waiters, parker);
        if
        :: holds -> unlock(); break
        :: else -> unlock()
@@ -99,17 +99,17 @@ inline submit() {
     if
     :: !closed && lacks_thread ->
        unlock();
-       atomic { !enrolled[0] || !enrolled[1] -> vacancy = enrolled[0] };  /* launch() */
+       atomic { !registered[0] || !registered[1] -> vacancy = registered[0] };  /* launch() */
        lock();
        if
-       :: atomic { !closed && threads < WORKERS -> threads++; enrolled[vacancy] = true }
+       :: atomic { !closed && threads < WORKERS -> threads++; registered[vacancy] = true }
        :: else
        fi;
        vacancy = 0
     :: else
     fi;
     if
-    :: !closed -> runnable++; call_worker_locked()
+    :: !closed -> runnable++; wake_worker_locked()
     :: else
     fi;
     unlock()
@@ -117,7 +117,7 @@ inline submit() {
 
 /* Any number of jobs, though only a few are queued at once. */
 active proctype submitter() {
-    bool rung;
+    bool acquired;
     byte vacancy;
     do
     :: runnable < WORKERS -> submit()
@@ -127,7 +127,7 @@ active proctype submitter() {
 }
 
 active proctype closer() {
-    bool halt, rung;
+    bool halt, acquired;
     if
     :: goto done  /* closing wakes every sleeper, and would hide a lost wake-up */
     :: halt = false
@@ -144,8 +144,8 @@ active proctype closer() {
        fi
     od;
     wait_until(is_idle, CLOSER);
-    wait_until(is_deserted, CLOSER);
-    assert(is_idle && is_deserted && searching == 0);
+    wait_until(has_no_threads, CLOSER);
+    assert(is_idle && has_no_threads && searching == 0);
 done:
     skip
 }

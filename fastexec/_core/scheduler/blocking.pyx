@@ -1,0 +1,53 @@
+# Telling the pool that a task blocks, so that a spare worker takes its place.
+
+@cython.final
+cdef class blocking:
+    """A context manager for a stretch in which a task blocks. A spare worker covers for it.
+
+    Outside a task of the native thread executor it does nothing.
+    """
+
+    cdef list entered
+
+    def __cinit__(self):
+        self.entered = []
+
+    def __enter__(self):
+        cdef Worker worker = worker_to_cover()
+        if worker is not None:
+            self.entered.append(<TaskCore>worker.job.task)
+            worker.block()
+
+    def __exit__(self, *exc_info):
+        cdef Worker worker = worker_to_cover()
+        # A generator may leave the block in another task, after the first has been unblocked.
+        if worker is not None and <TaskCore>worker.job.task in self.entered:
+            self.entered.remove(<TaskCore>worker.job.task)
+            if worker.block_depth > 0:
+                worker.unblock()
+
+
+def may_run_long():
+    """Have a spare worker cover for this task until its body returns. False if none can be had."""
+    cdef Worker worker = worker_to_cover()
+    if worker is None or worker.thread.token is None:
+        return False
+    if not worker.block():
+        worker.unblock()
+        return False
+    return True
+
+
+def managed_block(blocker):
+    """Call `blocker.block()`, covered, until it returns True or `blocker.is_releasable()` does.
+
+    Between calls, raise OperationCancelled if the current task has been cancelled.
+    """
+    if blocker.is_releasable():
+        return
+    token = current_token()
+    with blocking():
+        while True:
+            token.throw_if_cancelled()
+            if blocker.block() or blocker.is_releasable():
+                return

@@ -1,0 +1,162 @@
+# The submit methods. They are compiled, since a Python frame would cost a third of a task.
+#
+# These classes have no cdef methods. A Python subclass with several of them as bases may be
+# built by any one's constructor, and would get that one's method table.
+
+@cython.no_gc_clear
+cdef class ExecutorBase:
+    """An executor's hold on its scheduler. Dropping it lets the accepted work drain."""
+
+    cdef Scheduler scheduler  # no attribute, since a subclass may want any name for its own
+
+    def __init__(self, Scheduler scheduler not None):
+        if self.scheduler is not None:
+            raise RuntimeError("an executor cannot be initialised twice")
+        self.scheduler = scheduler
+
+    def __dealloc__(self):
+        if self.scheduler is not None:
+            self.scheduler.close(False)
+
+    def __reduce__(self):
+        raise TypeError("an executor cannot leave its process")
+
+
+@cython.no_gc_clear
+cdef class NativeExecutorBase(ExecutorBase):
+    def submit(
+        self, worker, reply=None, priority=Priority.NORMAL, dispatch=Dispatch.WORKER, *,
+        args=(), token=None, timeout=None, queue_timeout=0, affinity=None, translate_error=None,
+    ):
+        """Queue `worker(token, *args)`, and return its Task.
+
+        `reply(task)` runs once after it, whatever the outcome, where `dispatch` says.
+        `token` is a parent token that cancels it, and `timeout` cancels it that many seconds
+        after it starts. Raises QueueFull if there is no room within `queue_timeout` seconds,
+        and ExecutorShutdown after shutdown.
+
+        On processes, a worker prefers a task with the same `affinity` as its last, which is any
+        hashable. If the task raises, crashes or is stopped once it has started, it ends with
+        `translate_error(error)` instead.
+        """
+        cdef TaskCore task = native_task(
+            scheduler_of(self), worker, reply, priority, dispatch, args, timeout
+        )
+        if affinity is not None or translate_error is not None:
+            set_process_options(task, affinity, translate_error)
+        offer(task, token, queue_timeout, True)
+        return task
+
+    def try_submit(
+        self, worker, reply=None, priority=Priority.NORMAL, dispatch=Dispatch.WORKER, *,
+        args=(), token=None, timeout=None, queue_timeout=0, affinity=None, translate_error=None,
+    ):
+        """Like submit(), but return None if the queue is full or the executor is shut down."""
+        cdef TaskCore task = native_task(
+            scheduler_of(self), worker, reply, priority, dispatch, args, timeout
+        )
+        if affinity is not None or translate_error is not None:
+            set_process_options(task, affinity, translate_error)
+        if offer(task, token, queue_timeout, False):
+            return task
+        return None
+
+
+@cython.no_gc_clear
+cdef class StandardExecutorBase(ExecutorBase):
+    # The standard class's submit is skipped only while it is this very function.
+    cdef type standard_class
+    cdef object skipped_submit
+
+    def __init__(self, Scheduler scheduler not None, standard_class, skipped_submit):
+        if self.scheduler is not None:  # the standard pools may be initialised again
+            self.scheduler.close(False)
+        self.standard_class = standard_class
+        self.skipped_submit = skipped_submit
+        self.scheduler = scheduler
+
+    def submit(self, fn, /, *args, **kwargs):
+        """Queue `fn(*args, **kwargs)`, and return its Task, which is a Future."""
+        cdef Scheduler scheduler = scheduler_of(self)
+        if class_member(self.standard_class, "submit") == <PyObject*>self.skipped_submit:
+            return submit_call(scheduler, fn, args, kwargs)
+        return super(ExecutorBase, self).submit(fn, *args, **kwargs)
+
+
+def use_standard_submit(StandardExecutorBase executor):
+    """Have every later submit go through the standard class's."""
+    executor.skipped_submit = None
+
+
+cpdef inline TaskCore submit_call(Scheduler scheduler, fn, tuple args, dict kwargs):
+    """Queue a call by the rules of concurrent.futures (invariant 11)."""
+    cdef TaskCore task = scheduler.new_task(fn, args)
+    if scheduler.failure is not None:
+        raise scheduler.copy_of_failure()
+    task.job.is_standard = True
+    if scheduler.in_processes:
+        attach_payload(task, kwargs, True)
+    elif kwargs:
+        task.setting = kwargs
+    if not scheduler.submit(task, 0, False):
+        ending = "interpreter shutdown" if is_exiting() else "shutdown"
+        raise RuntimeError(f"cannot schedule new futures after {ending}")
+    return task
+
+
+cpdef inline Scheduler scheduler_of(ExecutorBase executor):
+    if executor.scheduler is None:
+        raise RuntimeError(f"{type(executor).__name__}.__init__() has not been called")
+    return executor.scheduler
+
+
+cdef inline TaskCore native_task(
+    Scheduler scheduler, worker, reply, priority, dispatch, args, timeout
+):
+    check_function(worker, "worker")
+    cdef TaskCore task = scheduler.new_task(worker, args if type(args) is tuple else as_tuple(args))
+    if priority is not NORMAL_PRIORITY:
+        task.job.priority = member_index(PRIORITIES, priority, "priority")
+    if dispatch is not WORKER_DISPATCH:
+        task.job.dispatch = member_index(DISPATCHES, dispatch, "dispatch")
+    if reply is not None:
+        check_function(reply, "reply")
+        task.reply = reply
+        task.job.reply_pending = True
+    if timeout is not None:
+        task.time_limit = checked_seconds(timeout, "timeout")
+    if scheduler.in_processes:
+        attach_payload(task, None, True)
+    else:
+        task.setting = snapshot_context(scheduler)
+    return task
+
+
+cdef tuple as_tuple(args):
+    if isinstance(args, (str, bytes)):
+        raise TypeError(f"args must be a sequence of arguments: write args=({args!r},)")
+    return tuple(args)
+
+
+cdef inline bint offer(TaskCore task, token, queue_timeout, bint raises) except -1:
+    cdef double patience = 0
+    if queue_timeout is not NO_WAIT:
+        patience = checked_seconds(queue_timeout, "queue_timeout")
+    if token is None:
+        return (<Scheduler>task.owner).submit(task, patience, raises)
+    return offer_linked(task, checked_token(token, "token"), patience, raises)
+
+
+cdef bint offer_linked(
+    TaskCore task, CancellationToken parent, double patience, bint raises
+) except -1:
+    cdef bint accepted = False
+    try:
+        task.link(parent)
+        accepted = (<Scheduler>task.owner).submit(task, patience, raises)
+    finally:
+        if load(&task.job.state) == NEW:  # an interrupt can also come after it is accepted
+            task.undo_links()
+    if accepted:
+        task.check_parent(parent)
+    return accepted

@@ -1,0 +1,62 @@
+# Fork/join: child tasks, and which of them a joining worker may run.
+
+def fork(worker, /, *args):
+    """In a task: start `worker(token, *args)` as its child, and return the child's Task.
+
+    The child has its priority, is cancelled with it, and is not charged to the queue's capacity.
+    """
+    cdef ThreadState thread = this_thread()
+    cdef Worker forker = <Worker>thread.worker
+    cdef CancellationTokenEx parent = <CancellationTokenEx>thread.token
+    if forker is None or parent is None:
+        raise RuntimeError("fork() must be called from the body of a task that runs on a thread")
+    check_function(worker, "worker")
+    cdef Scheduler scheduler = forker.scheduler
+    cdef Pool* pool = forker.pool
+    cdef TaskCore task = scheduler.new_task(worker, args)
+    task.origin = <TaskCore>forker.job.task
+    task.job.priority = forker.job.priority
+    task.setting = snapshot_context(scheduler)
+    if task.origin.scope is not None:
+        (<Scope>task.origin.scope).add(task, True)
+    task.link(parent)
+
+    task.job.queued_at = monotonic()
+    lock(pool.mutex)
+    fork_locked(pool, &task.job, &forker.deque)
+    Py_INCREF(task)
+    cdef bint halted = pool.halted
+    cdef bint lacks_thread = lacks_thread_locked(pool, 0)
+    unlock(pool.mutex)
+
+    task.check_parent(parent)
+    if halted:
+        task.cancel_now(BY_SHUTDOWN, SHUTDOWN_MESSAGE, True)
+    elif lacks_thread:
+        scheduler.spawn_workers()
+    return task
+
+
+cdef Job* helpable_locked(Job* awaited) noexcept:
+    """The job that a worker may run while it waits for this one, or NULL (invariant 13)."""
+    if awaited.state == QUEUED:
+        return NULL if awaited.place == DORMANT or awaited.place == OUTSIDE else awaited
+    if awaited.state != RUNNING or awaited.deque == NULL:
+        return NULL
+    # Deques from before it started may lie in front, but its own oldest is the largest job.
+    cdef Job* job = awaited.deque.jobs.first
+    for _ in range(MAX_FORKS_SEARCHED):
+        if job == NULL or descends_from_locked(job.task, awaited.task):
+            return job
+        job = job.next
+    return NULL
+
+
+cdef enum:
+    MAX_FORKS_SEARCHED = 16
+
+
+cdef bint descends_from_locked(PyObject* task, PyObject* ancestor) noexcept:
+    while task != <PyObject*>None and task != ancestor:
+        task = <PyObject*>(<TaskCore>task).origin
+    return task == ancestor

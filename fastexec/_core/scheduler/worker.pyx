@@ -1,0 +1,384 @@
+# A worker thread: take a task, run it, reply, and sleep when there is none.
+
+cdef double SPARE_LINGER = 0.25  # long enough to cover the next wait too
+cdef double GIL_OFFER_INTERVAL = 0.001
+
+# Only bytecode hands the GIL to a thread that asks for it. Releasing and retaking it does not:
+# that wakes the other thread too late, and restarts its wait.
+cdef object offer_gil = eval("lambda: None", {})
+
+
+cdef void let_other_threads_run() noexcept:
+    if not threads_are_green():
+        offer_gil()
+        return
+    try:
+        green.let_others_run()
+    except BaseException as error:  # this worker may have started its next task already
+        green.pass_on_interruption(error)
+
+
+cdef bint job_has_replied(void* job) noexcept nogil:
+    return not (<Job*>job).reply_pending
+
+
+cdef inline Worker current_worker():
+    return <Worker>worker_here()
+
+
+@cython.final
+cdef class Worker(WorkerBase):
+    cdef Scheduler scheduler
+    cdef Pool* pool
+    cdef Parker* parker
+    cdef int generation
+    cdef Deque deque  # guarded by the pool's lock
+    # Its recruiter writes `registered`, then opens the gate
+    cdef Signal gate
+    cdef bint registered
+    # The rest belongs to its own thread
+    cdef Runner runner
+    cdef ThreadState thread
+    cdef Job* job  # the innermost one that it holds, if any
+    cdef int block_depth  # how many waits and blocking() sections that one is inside
+    cdef bint is_covered
+    cdef double offered_gil_at
+    cdef object outcome  # of the body that has just run, until the task has it
+    # One token serves task after task, until a body keeps it or somebody cancels it.
+    # Its successor is made in advance, since nothing may be allocated under the lock.
+    cdef CancellationTokenEx token
+    cdef CancellationTokenEx next_token
+
+    def __cinit__(self, Scheduler scheduler):
+        self.scheduler = scheduler
+        self.pool = &scheduler.pool
+        self.generation = process_generation
+        self.parker = parker_new()
+        self.gate = Signal()
+        self.token = new_token()
+        self.runner = scheduler.make_runner()
+
+    def __dealloc__(self):
+        if self.parker != NULL:
+            parker_free(self.parker)
+
+    cdef int open_gate(self) except -1:
+        """For its recruiter: let its thread work if it was registered, and end if not."""
+        self.gate.set()
+        if not self.registered:
+            self.runner.close()
+        return 0
+
+    def serve(self, on_arrival):
+        this_thread().worker = self
+        on_arrival()
+        wait_until(self.gate.condition(), INFINITY)
+        if not self.registered:
+            return
+        self.thread = self.runner.thread = this_thread()
+        try:
+            self.work()
+            self.runner.close()
+        finally:
+            self.thread = self.runner.thread = None
+            if self.generation == process_generation:
+                lock(self.pool.mutex)
+                leave_locked(self.pool)
+                unlock(self.pool.mutex)
+
+    cdef int work(self) except -1:
+        cdef TaskCore task = None
+        while self.generation == process_generation:
+            if task is None:
+                if not self.runner.ready and not self.prepare():
+                    break
+                task = self.wait_for_task()
+                if task is None:
+                    break
+            task = self.execute(task, False)
+        return 0
+
+    cdef bint prepare(self) except -1:
+        """Get ready for tasks, or else retire and return False."""
+        cdef Pool* pool = self.pool
+        cdef bint unneeded
+        cdef bint has_tried = False
+        while not self.runner.ready:
+            lock(pool.mutex)
+            unneeded = (pool.closed or has_tried) and (pool.halted or runnable_locked(pool) == 0)
+            if unneeded:  # in the same critical section, since a drain may yet admit something
+                retire_locked(pool, &self.deque)
+            unlock(pool.mutex)
+            if unneeded:
+                return False
+            has_tried = True
+            try:
+                self.runner.ready = self.scheduler.failure is not None or self.runner.prepare()
+            except BaseException as error:
+                self.scheduler.fail_with(error)
+                self.runner.ready = True
+        return True
+
+    # Finding work
+
+    cdef TaskCore wait_for_task(self):
+        """The next task, or None once this thread has retired."""
+        cdef Pool* pool = self.pool
+        cdef double now = monotonic()
+        cdef double idle_since = now
+        cdef double wake_at
+        cdef PyObject* task
+        if not FREE_THREADED:
+            self.scheduler.shared_snapshot = None
+        lock(pool.mutex)
+        while True:
+            task = self.take_locked(now)
+            wake_at = self.retirement_time_locked(idle_since, now)
+            if task != NULL or wake_at <= now:
+                break
+            add_sleeper_locked(&pool.sleepers, self.parker)
+            unlock(pool.mutex)
+            self.sleep(wake_at)
+            now = monotonic()
+            lock(pool.mutex)
+            if not remove_sleeper_locked(&pool.sleepers, self.parker):
+                pool.searching -= 1
+        if task == NULL:
+            retire_locked(pool, &self.deque)
+        notify_locked(pool)
+        unlock(pool.mutex)
+        return None if task == NULL else <TaskCore>adopt(task)
+
+    cdef inline void sleep(self, double until) noexcept:
+        if threads_are_green():
+            try:
+                park_greenlet(self.parker, until)
+            except BaseException as error:  # it is still enlisted, so it has to carry on
+                green.pass_on_interruption(error)
+            return
+        with nogil:
+            spin(self.parker, &self.pool.worker_spin_credit)
+            park(self.parker, until)
+            if load(&self.pool.lanes.length) > 2:  # more arrived while it woke
+                spin_through_burst(&self.pool.submitted)
+
+    cdef inline double retirement_time_locked(self, double idle_since, double now) noexcept:
+        cdef Pool* pool = self.pool
+        cdef double patience = self.scheduler.idle_timeout
+        if pool.closed:
+            return now
+        if pool.threads > pool.worker_count:
+            return idle_since + min(patience, SPARE_LINGER)
+        return idle_since + patience if pool.threads > pool.min_workers else INFINITY
+
+    cdef inline PyObject* take_locked(self, double now) noexcept:
+        """Start the most urgent task, and return the queue's reference to it."""
+        if not can_start_locked(self.pool):
+            return NULL
+        cdef Job* job = choose_locked(self.pool, &self.deque)
+        if self.scheduler.in_processes:
+            job = prefer_locked(self.pool, job, &self.deque, now)
+            self.deque.affinity = affinity_locked(job)
+        start_locked(self.pool, job, &self.deque, now)
+        if (<TaskCore>job.task).own_token is None:
+            (<TaskCore>job.task).own_token = self.token
+        return job.task
+
+    # Doing it
+
+    cdef TaskCore execute(self, TaskCore task, bint nested):
+        """See a started task through to letting go of it, and start the next if there is one."""
+        cdef Pool* pool = self.pool
+        cdef PyObject* following = NULL
+        self.job = &task.job
+        cdef int64_t state = self.run_body(task)
+        if self.generation != process_generation:
+            return None  # the body forked, and this is the child
+        outcome, self.outcome = self.outcome, None
+        if self.next_token is None:
+            self.next_token = new_token()
+        cdef double now = monotonic()
+        if PyObject_IS_GC(outcome):  # a cycle through it is likely, and may be large
+            show_to_collector(task)
+
+        lock(pool.mutex)
+        cdef bint is_decided_here = task.job.state == RUNNING  # or else by set_result()
+        if is_decided_here:
+            task.outcome = outcome
+            decide_locked(&task.job, state, now)
+        self.reclaim_token_locked(task)
+        _origin = task.origin  # freed after the lock
+        task.origin = None
+        cdef bint has_reply = task.job.reply_pending
+        if is_decided_here and (task.observers is not None or has_reply):
+            unlock(pool.mutex)
+            self.deliver(task)
+            if self.generation != process_generation:
+                return None  # a callback or the reply forked
+            now = monotonic()
+            lock(pool.mutex)
+        complete_locked(pool, &task.job)
+        if nested:
+            pool.helping -= 1
+        elif self.runner.ready:
+            following = self.take_locked(now)
+        notify_locked(pool)
+        unlock(pool.mutex)
+
+        self.job = NULL
+        show_to_collector_later(task)
+        if not has_reply:
+            task.leave_scope()
+        if now - self.offered_gil_at > GIL_OFFER_INTERVAL:
+            self.offered_gil_at = now
+            let_other_threads_run()
+        return None if following == NULL else <TaskCore>adopt(following)
+
+    cdef inline int64_t run_body(self, TaskCore task) except -2:
+        """Set `outcome`, and return the state that it amounts to."""
+        cdef int64_t state = SUCCEEDED
+        cdef TaskTimeout timeout = None
+        try:
+            if self.scheduler.failure is not None:
+                raise self.scheduler.copy_of_failure()
+            if task.parent is not None and task.parent.observe():
+                raise task.parent.error()  # its canceller has yet to reach this task
+            if task.time_limit != INFINITY:
+                timeout = TaskTimeout.__new__(TaskTimeout)
+                timeout.task = task
+                clock.arm(timeout, task.job.started_at + task.time_limit)
+            outcome = self.runner.run(task, task.own_token)
+        except BaseException as error:
+            state = self.state_after(task, error)
+            outcome = error if state == FAILED else None
+        while self.block_depth > 0:  # after may_run_long()
+            self.unblock()
+        if timeout is not None:
+            clock.disarm(timeout)
+        task.drop_inputs()
+        self.outcome = outcome
+        return state
+
+    cdef int64_t state_after(self, TaskCore task, error) except -2:
+        if not isinstance(error, OperationCancelled) or (
+            task.job.is_standard and stop_request_of(task) != KILL
+        ):
+            if task.job.logs_failure:
+                log_error(logger, "the callback %r raised", task.function, error)
+            return FAILED
+        # The token holds the reason. It keeps its own, if it has one already.
+        reason = getattr(error, "reason", None)
+        task.cancel_now(
+            REASONS.index(reason) if reason in REASONS else BY_USER,
+            str(getattr(error, "message", "")),
+            True,
+        )
+        return CANCELLED
+
+    cdef inline void reclaim_token_locked(self, TaskCore task) noexcept:
+        if task.own_token is not self.token:
+            return
+        if Py_REFCNT(<PyObject*>self.token) == 2 and self.token.is_untouched():
+            task.own_token = None  # nobody can tell it from one made later, on demand
+        else:
+            self.token = self.next_token
+            self.next_token = None
+
+    cdef int deliver(self, TaskCore task) noexcept:
+        """Tell everyone that a task is done, and see to its reply. Nothing may keep it held."""
+        cdef bint has_reply = task.reply is not None
+        cdef PendingCallbacks pending
+        fence()  # with the one in add_follower()
+        if task.observers is None or not task.observers.followers:
+            self.notify_observers(task)
+        else:
+            with PendingCallbacks() as pending:
+                pass_on_outcome(task, pending)
+                pending.publish()
+                self.notify_observers(task)
+        if has_reply and task.job.dispatch == ON_WORKER:
+            run_reply(task)
+        elif has_reply and task.job.dispatch == ON_MAIN_SYNCHRONIZED:
+            wait_until(
+                condition_of(self.pool.mutex, &task.job.waiters, job_has_replied, &task.job),
+                INFINITY,
+            )
+        return 0
+
+    cdef int notify_observers(self, TaskCore task) except -1:
+        cdef bint is_observed = task.observers is not None
+        if is_observed:
+            call_logged(announce, task, logger, "a waiter of %r raised")
+        if task.reply is not None and task.job.dispatch != ON_WORKER:
+            post_reply(task)
+        if is_observed:
+            run_done_callbacks(task)
+        return 0
+
+    # Waiting for other work while holding a task
+
+    cdef bint may_block(self) noexcept:
+        return self.job != NULL and self.scheduler.covers_waits
+
+    cdef bint block(self) except -1:
+        self.block_depth += 1
+        if self.block_depth == 1:
+            lock(self.pool.mutex)
+            block_locked(self.pool)
+            self.is_covered = self.pool.blocked <= self.pool.max_spares
+            unlock(self.pool.mutex)
+            self.is_covered = self.is_covered and self.scheduler.spawn_workers()
+        return self.is_covered
+
+    cdef void unblock(self) noexcept:
+        self.block_depth -= 1
+        if self.block_depth == 0 and self.generation == process_generation:
+            lock(self.pool.mutex)
+            unblock_locked(self.pool)
+            unlock(self.pool.mutex)
+
+    cdef int help_towards(self, awaited) except -1:
+        for task in (<Scope>awaited).members() if type(awaited) is Scope else lineage(awaited):
+            self.help(task)
+        return 0
+
+    cdef bint help(self, task) except -1:
+        cdef TaskCore awaited = <TaskCore>task
+        cdef Pool* pool = self.pool
+        if self.job == NULL or awaited.owner is not self.scheduler:
+            return False
+        check_stack()
+        cdef CancellationTokenEx token = new_token()  # the waiting task has this worker's
+        cdef double now = monotonic()
+        lock(pool.mutex)
+        cdef Job* job = NULL if pool.halted else helpable_locked(&awaited.job)
+        if job != NULL:
+            start_locked(pool, job, &self.deque, now)
+            pool.helping += 1
+            pool.blocked -= self.block_depth > 0
+            if (<TaskCore>job.task).own_token is None:
+                (<TaskCore>job.task).own_token = token
+            notify_locked(pool)
+        unlock(pool.mutex)
+        if job != NULL:
+            self.execute_nested(<TaskCore>adopt(job.task))
+        return job != NULL
+
+    cdef int execute_nested(self, TaskCore task) except -1:
+        cdef ThreadState thread = self.thread
+        cdef Job* job = self.job
+        cdef int block_depth = self.block_depth
+        token, deferred = thread.token, thread.deferred
+        thread.token = thread.deferred = None
+        thread.helpers.append(<TaskCore>job.task)
+        self.block_depth = 0
+        try:
+            self.execute(task, True)
+        finally:
+            self.job = job
+            thread.helpers.pop()
+            thread.token, thread.deferred = token, deferred
+            if block_depth > 0:
+                self.block()
+                self.block_depth = block_depth
+        return 0

@@ -1,0 +1,286 @@
+# A task: its outcome, its cancellation, and the methods of a Future.
+
+cdef str INHERITED_MESSAGE = "this task belongs to the process that this one was forked from"
+
+cdef tuple NO_ARGS = ()
+
+
+cdef inline object pack_arguments(tuple args):
+    return args[0] if len(args) == 1 and type(args[0]) is not tuple else args
+
+
+cdef inline tuple unpack_arguments(arguments):
+    return <tuple>arguments if type(arguments) is tuple else (arguments,)
+
+
+cdef class TaskCore(Withdrawable):
+    cdef Job job
+    # Fixed before it is accepted
+    cdef TaskOwner owner
+    cdef int64_t id
+    cdef object scope  # the group or trigger that it belongs to, if any
+    cdef double time_limit
+    # Owned by whoever takes it off the queue, who drops them as soon as it can
+    cdef object function
+    cdef object arguments  # a tuple or, to save one, a lone argument that is not a tuple
+    cdef object setting  # a snapshot of its context; a standard task's keywords; or its Payload
+    cdef CancellationToken parent
+    cdef object reply
+    cdef object outcome  # the result or exception, written before the state says so
+    # Guarded by the pool's lock, and so changed only by its owner
+    cdef CancellationTokenEx own_token
+    cdef Observers observers
+    cdef TaskCore origin  # its forker, until it ends; or what it continues, while it is dormant
+
+    def __init__(self):
+        raise TypeError("a task comes from an executor's submit()")
+
+    def __dealloc__(self):
+        forget_hidden_job(&self.job)
+
+    def __reduce__(self):
+        raise TypeError("a task cannot leave its process")
+
+    def __repr__(self):
+        return f"<Task {self.id} {STATES[load(&self.job.state)].name}>"
+
+    # The future
+
+    def result(self, timeout=None):
+        """Wait for the body's return value. Raise what it raised, or OperationCancelled."""
+        return self.get_result(timeout)
+
+    def exception(self, timeout=None):
+        """Wait for what the body raised, or None. Raise OperationCancelled if it was cancelled."""
+        return self.wait_for_error(timeout)
+
+    def wait_for(self, timeout=None):
+        """Block until the task is done (True) or the timeout passes (False)."""
+        return self.wait(checked_deadline(timeout))
+
+    def done(self):
+        """Whether the outcome is decided. The reply may still be to come."""
+        return is_done(&self.job)
+
+    def running(self):
+        """Whether the body has started and not yet ended."""
+        return load(&self.job.state) == RUNNING
+
+    def cancelled(self):
+        """Whether the task ended as CANCELLED."""
+        return load(&self.job.state) == CANCELLED
+
+    def add_done_callback(self, fn):
+        """Call `fn(task)` when the task is done: at once, if it is."""
+        cdef Observers observers
+        if not is_done(&self.job):
+            observers = self.observe()
+            with observers.condition:
+                if not observers.announced:
+                    observers.callbacks.append(fn)
+                    return
+        run_done_callback(self, fn)
+
+    @property
+    def _condition(self):
+        cdef Observers observers = self.observe()
+        if is_done(&self.job):
+            announce(self)  # whoever has seen it done must not then be told that it is not
+        return observers.condition
+
+    @property
+    def _waiters(self):
+        return self.observe().waiters
+
+    @property
+    def _state(self):
+        cdef Observers observers = self.observe()
+        cdef int64_t state = load(&self.job.state)
+        return FUTURE_STATES[state if observers.announced else min(state, RUNNING)]
+
+    @property
+    def _result(self):
+        return self.outcome if load(&self.job.state) == SUCCEEDED else None
+
+    @property
+    def _exception(self):
+        return self.outcome if load(&self.job.state) == FAILED else None
+
+    @property
+    def _done_callbacks(self):
+        callbacks = self.observe().callbacks
+        return [] if callbacks is None else callbacks
+
+    # What a task adds
+
+    @property
+    def state(self):
+        """The TaskState."""
+        return STATES[load(&self.job.state)]
+
+    @property
+    def token(self):
+        """The token that the body receives."""
+        return self.owner.token_of(self)
+
+    def cancel(self):
+        """Cancel a queued task (True), or signal the token of a running one (False)."""
+        return self.cancel_now(BY_USER, "", not self.job.is_standard)
+
+    def cancel_with_reason(self, reason, message=""):
+        """Like cancel(), recording why."""
+        cdef int index = member_index(REASONS, reason, "reason")
+        return self.cancel_now(index, checked_message(message), not self.job.is_standard)
+
+    def join(self, timeout=None):
+        """Like result(), but a worker runs this task or its descendants instead of sleeping."""
+        cdef WorkerBase worker
+        if timeout is None and not is_done(&self.job):
+            worker = worker_here()
+            while worker is not None and not is_done(&self.job) and worker.help(self):
+                pass
+        return self.get_result(timeout)
+
+    def then(
+        self, worker, reply=None, priority=None, dispatch=Dispatch.WORKER, *,
+        args=(), token=None, timeout=None, executor=None,
+    ):
+        """Run `worker(token, result, *args)` after this task succeeds, and return that task.
+
+        It holds no thread meanwhile. If this task fails or is cancelled, so is that one.
+        It has this task's priority and executor by default; after a process task, it runs on
+        the default executor. The other options are submit()'s.
+        """
+        if priority is None:
+            priority = PRIORITIES[self.job.priority]
+        return self.owner.add_continuation(
+            self, executor, worker, reply, priority, dispatch, args, token, timeout
+        )
+
+    def kill(self):
+        """Cancel a task of a process executor, killing its worker process if it has started."""
+        if not self.owner.in_processes:
+            raise RuntimeError("only a task that runs in a worker process can be killed")
+        self.owner.request_stop(self, KILL)
+        self.cancel_now(BY_USER, "the task was killed", True)
+
+    def snapshot(self):
+        """The task at one instant, as a TaskSnapshot."""
+        return self.owner.snapshot_of(self)
+
+    # Waiting
+
+    cdef inline object get_result(self, timeout):
+        if load(&self.job.state) != SUCCEEDED or timeout is not None:
+            error = self.wait_for_error(timeout)
+            if error is not None:
+                raise error
+        return self.outcome
+
+    cdef object wait_for_error(self, timeout):
+        if not self.wait(deadline_after(timeout)):
+            raise TimeoutError()
+        if self.job.state == CANCELLED:
+            raise self.own_token.error()
+        return self.outcome if self.job.state == FAILED else None
+
+    cdef inline bint wait(self, double deadline) except -1:
+        if is_done(&self.job):
+            return True
+        if self.is_inherited():
+            raise RuntimeError(INHERITED_MESSAGE)
+        return self.owner.wait_for(self, deadline)
+
+    cdef inline bint is_inherited(self) noexcept:
+        return self.job.generation != process_generation
+
+    # Cancelling
+
+    cdef bint cancel_now(self, int reason, str message, bint even_if_running) except -1:
+        cdef PendingCallbacks pending
+        cdef bint withdrawn = False
+        if not is_done(&self.job):
+            with PendingCallbacks() as pending:
+                withdrawn = self.request_cancel(reason, message, even_if_running, pending)
+        return withdrawn or load(&self.job.state) == CANCELLED
+
+    cdef bint request_cancel(
+        self, int reason, str message, bint even_if_running, PendingCallbacks pending
+    ) except -1:
+        """Publish a cancellation. Return True if that took the task off the queue."""
+        if self.is_inherited():
+            return False
+        return self.owner.withdraw(self, reason, message, even_if_running, pending)
+
+    cdef int on_cancel(self, CancellationToken parent, PendingCallbacks pending) except -1:
+        return self.request_cancel(parent.record.reason, parent.message(), True, pending)
+
+    cdef int on_withdrawal(self, PendingCallbacks pending) except -1:
+        """Note what a worker would have done, had the task not ended without one."""
+        show_to_collector(self)
+        if self.job.deque == NULL:  # or its worker is still using them
+            pending.callbacks.add(release_inputs, self)
+        if self.observers is not None:
+            pass_on_outcome(self, pending)
+            pending.callbacks.add(run_done_callbacks, self)
+        if self.reply is None:
+            self.leave_scope()
+        elif self.job.dispatch == ON_WORKER:
+            pending.replies.add(run_reply, self)
+        else:
+            pending.attempt(post_reply, self)  # starting the clock can be interrupted
+        return 0
+
+    cdef int announce_withdrawal(self, PendingCallbacks pending) except -1:
+        return self.observers is not None and pending.attempt(announce, self)
+
+    cdef inline int leave_scope(self) except -1:
+        """Called once, when it is done and has replied."""
+        if self.scope is not None:
+            self.owner.remove_from_scope(self)
+        return 0
+
+    cdef inline int link(self, CancellationToken parent) except -1:
+        """Call it before the task is accepted, so that whoever ends it finds the link to remove.
+
+        The task ignores a cancellation until it is accepted, so call check_parent() afterwards.
+        """
+        self.parent = parent
+        return parent is not None and parent.listen(self)
+
+    cdef inline int check_parent(self, CancellationToken parent) except -1:
+        if parent is not None and parent.observe():
+            self.cancel_now(parent.record.reason, parent.message(), True)
+        return 0
+
+    cdef int undo_links(self) except -1:
+        """Undo its links, after it was refused."""
+        self.drop_inputs()
+        return self.leave_scope()
+
+    cdef inline int drop_inputs(self) except -1:
+        if self.parent is not None:
+            self.parent.forget(self)
+            self.parent = None
+        self.function = self.arguments = self.setting = None
+        return 0
+
+    cdef inline Observers observe(self):
+        return self.owner.observers_of(self) if self.observers is None else self.observers
+
+
+def release_inputs(TaskCore task):
+    task.drop_inputs()
+
+
+@cython.final
+cdef class TaskTimeout(Alarm):
+    cdef TaskCore task
+
+    def __cinit__(self):
+        self.skips_pauses = True
+
+    cdef int expire(self, PendingCallbacks pending) except -1:
+        self.task.owner.request_stop(self.task, KILL_AFTER_GRACE)
+        message = f"the task ran for more than {self.task.time_limit:g} s"
+        return self.task.request_cancel(BY_TIMEOUT, message, True, pending)
