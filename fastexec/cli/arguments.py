@@ -1,6 +1,7 @@
 """The command line. The rendering options come from their one definition."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -42,12 +43,14 @@ class _Parser(argparse.ArgumentParser):
 def parse(argv: Sequence[str] | None) -> Call:
     """Exit with status 2 if the call is wrong."""
     parser = _make_parser()
-    arguments, rest = parser.parse_known_args(argv)
-    # argparse takes inputs only in one unbroken row.
+    words = [*(sys.argv[1:] if argv is None else argv), "--"]
+    # argparse takes inputs only in one unbroken row, so we gather the others.
+    arguments, rest = parser.parse_known_args(words[: words.index("--")])
+    after_dashes = words[words.index("--") + 1 : -1]
     if unknown := [argument for argument in rest if argument.startswith("-")]:
         parser.error(f"unrecognized option {unknown[0].partition('=')[0]}")
     try:
-        return _to_call(vars(arguments) | {"inputs": arguments.inputs + rest})
+        return _to_call(vars(arguments) | {"inputs": arguments.inputs + rest + after_dashes})
     except ValueError as error:
         parser.error(str(error))
 

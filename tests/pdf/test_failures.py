@@ -11,7 +11,7 @@ import pytest
 
 from fastexec import current_token
 from fastexec.pdf._batch.manifest import Manifest
-from fastexec.pdf._storage.sinks import FolderSink
+from fastexec.pdf._storage.sinks import FolderSink, NewFile
 from support.gates import PATIENCE, eventually
 from support.pdfs import Page, make_pdf, slow_page, write_pdf
 from support.processes import is_alive, started, started_script
@@ -163,9 +163,9 @@ class TestOutput:
             yield b"half"
             raise OSError(errno.ENOSPC, "full")
 
-        FolderSink("out").write("page.png", [b"old"], current_token(), False)
+        FolderSink("out").write([NewFile("page.png", [b"old"])], current_token())
         with pytest.raises(OSError, match="full"):
-            FolderSink("out").write("page.png", pieces(), current_token(), False)
+            FolderSink("out").write([NewFile("page.png", pieces())], current_token())
         assert [(path.name, path.read_bytes()) for path in Path("out").iterdir()] == [
             ("page.png", b"old")
         ]
@@ -199,8 +199,8 @@ class TestOutput:
         script = f"""
             import resource, sys
             from fastexec import cli
-            from fastexec._process import crew
-            crew._SHORTAGE_PATIENCE = 0.01
+            from fastexec._process import process_set
+            process_set._SHORTAGE_PATIENCE = 0.01
             resource.setrlimit(resource.RLIMIT_NOFILE, ({limit}, {limit}))
             sys.argv[1:] = ["render", "a.pdf", "-o", "out"]
             cli.run()

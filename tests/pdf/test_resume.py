@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import signal
+import time
 from importlib.metadata import version
 from pathlib import Path
 from zlib import crc32
@@ -16,7 +17,7 @@ from fastexec.pdf._batch import checkpoints
 from fastexec.pdf._storage.sinks import FolderSink
 from support.gates import eventually
 from support.pdfs import RED_SQUARE, Page, numbered_pages, write_pdf
-from support.processes import started
+from support.processes import run_script, started
 from support.rendering import files_in
 
 MANIFEST = Path("out/manifest.jsonl")
@@ -107,6 +108,18 @@ class TestVersion1:
         before = MANIFEST.read_text()
         assert (rerun(pages=1, text=True), rerun(), rerun()) == ([], [3], [])
         assert MANIFEST.read_text().startswith(before)
+
+    def test_what_it_left_of_a_source_that_it_wrote_over_is_removed(self, rerun):
+        run, claim, *rest = MANIFEST.read_text().splitlines()
+        other = json.loads(claim) | {"source": "/other.pdf", "page_count": 4, "pages": "1-4"}
+        MANIFEST.write_text("\n".join([run, json.dumps(other), run, claim, *rest, ""]))
+        Path("out/a/page-0004.png").touch()
+        assert rerun() == [3]
+        assert not Path("out/a/page-0004.png").exists()
+
+    def test_a_false_page_count_is_not_believed(self, rerun):
+        MANIFEST.write_text(MANIFEST.read_text().replace('"page_count": 3', '"page_count": 3000'))
+        assert (rerun(), rerun()) == ([3], [])
 
     def test_only_the_text_that_it_wrote_counts_as_ours(self, rerun):
         write_pdf(Path("a.pdf"), Page(RED_SQUARE))
@@ -230,6 +243,37 @@ class TestOwnership:
         assert rerun(text=True, overwrite=True) == [1, 2]
         assert mine.read_text() == "Page"
 
+    def test_text_that_a_user_has_corrected_becomes_theirs(self, rerun):
+        rerun(text=True)
+        (mine := Path("out/a/page-0002.txt")).write_text("corrected by hand")
+        assert rerun(text=True) == []
+        write_pdf(Path("a.pdf"), Page(RED_SQUARE))
+        assert (rerun(), mine.read_text()) == ([1], "corrected by hand")
+
+    def test_a_file_made_after_the_run_that_claimed_it_is_not_ours(self, rerun):
+        rerun(text=True)
+        drop_last_lines(5)
+        assert rerun() == [1, 2, 3]
+        (mine := Path("out/a/page-0003.txt")).write_text("mine")
+        write_pdf(Path("a.pdf"), Page(RED_SQUARE))
+        assert (rerun(), mine.read_text()) == ([1], "mine")
+        assert sorted(os.listdir("out/a")) == ["page-0001.png", "page-0003.txt"]
+
+    def test_a_page_whose_text_is_refused_writes_no_image(self, rerun, render):
+        rerun(pages=1)
+        Path("out/a/page-0002.txt").write_text("mine")
+        assert render("a.pdf", "--text").pages("failed") == [2]
+        assert not Path("out/a/page-0002.png").exists()
+
+    def test_a_killed_run_excuses_only_files_of_its_own_time(self, rerun, render):
+        rerun()
+        drop_last_lines(1)
+        rerun()
+        Path("out/b").mkdir()
+        Path("out/b/page-0001.jpg").touch()
+        os.utime("out/b/page-0001.jpg", (0, time.time() + 60))
+        assert "no run has claimed" in render(write_pdf(Path("b.pdf"))).messages
+
 
 class TestPowerCut:
     @pytest.mark.parametrize("name", ["page-0002.png", "page-0002.txt"])
@@ -279,6 +323,19 @@ class TestPowerCut:
         drop_last_lines(4)
         assert rerun(format="ppm") == [1]
 
+    @pytest.mark.parametrize(
+        ("options", "name"), [({}, "page-0002.png"), ({"format": "ppm"}, "page-0002.txt")]
+    )
+    @pytest.mark.parametrize("lines_lost", [3, 4])
+    def test_so_is_one_that_was_written_again_and_zeroed(self, rerun, options, name, lines_lost):
+        rerun(text=True)
+        Path("out/a/page-0002.png").unlink() if not options else None
+        rerun(text=True, pages=2, **options)
+        whole = files_in("out")
+        drop_last_lines(lines_lost)
+        Path("out/a", name).write_bytes(bytes(len(whole[f"a/{name}"])))
+        assert (rerun(text=True), files_in("out")) == ([2], whole)
+
 
 class TestChangedMidRun:
     @pytest.mark.parametrize("in_place", [False, True])
@@ -294,6 +351,16 @@ class TestChangedMidRun:
         assert renderer.render_files(source, "out", text=True, progress=replace).failures == []
         assert [path.read_text() for path in Path("out/a").glob("*.txt")] == ["Page"] * 2
         assert renderer.render_files(source, "out", text=True).skipped == 2
+
+    def test_even_if_it_has_the_same_size_and_time(self, renderer):
+        source = write_pdf(Path("a.pdf"), *[Page(RED_SQUARE)] * 40)
+        new = Path("new.pdf")
+        new.write_bytes(source.read_bytes().replace(b"1 0 0 rg", b"0 0 1 rg"))
+        os.utime(new, ns=(0, source.stat().st_mtime_ns))
+        renderer.render_files(new, "blue")
+        replace = lambda record: new.exists() and new.replace(source)  # noqa: E731
+        renderer.render_files(source, "out", progress=replace)
+        assert set(files_in("out").values()) == set(files_in("blue").values())
 
     def test_one_that_keeps_changing_fails(self, renderer):
         source, times = write_pdf(Path("a.pdf"), *numbered_pages(30)), itertools.count(1)
@@ -313,6 +380,13 @@ def test_a_rerun_says_how_many_pages_it_has_replaced(rerun, render):
     rerun(pages="1-2")
     assert "Replaced 2 pages drawn with other options" in render("a.pdf", "--dpi=72").messages
     assert "Replaced" not in render("a.pdf", "--dpi=72", "--text").messages
+
+
+def test_a_rerun_without_the_password_voids_no_page(rerun, render):
+    write_pdf(Path("a.pdf"), password="secret")
+    rerun(password="secret")
+    assert render("a.pdf", "--dpi=72").status == 1
+    assert rerun(password="secret") == []
 
 
 class TestRoot:
@@ -350,6 +424,14 @@ class TestFailures:
         whole = [e for e in entries() if e["type"] == "record" and e["page"] is None]
         assert [entry["status"] for entry in whole] == ["failed", "cleared"]
 
+    def test_so_is_that_of_a_folder_that_was_empty(self, render):
+        Path("in/later").mkdir()
+        render("in/later")
+        write_pdf(Path("in/later/x.pdf"))
+        render("in/later")
+        of_folder = [e for e in entries() if e.get("source", "").endswith("later")]
+        assert [entry["status"] for entry in of_folder] == ["failed", "cleared"]
+
     def test_skip_failed_reports_them_without_retrying(self, render):
         lines = len(MANIFEST.read_text().splitlines())
         outcome = render("in", "--password=secret", "--skip-failed")
@@ -371,13 +453,39 @@ class TestDamage:
         MANIFEST.write_bytes(MANIFEST.read_bytes()[:-cut])
         assert (rerun(), rerun()) == (redrawn, [])
 
-    @pytest.mark.parametrize("start", [b"", b'{"ty', b'{"type": "run", "version": 1, "sta'])
+    @pytest.mark.parametrize(
+        "start", [b"", bytes(90), b'{"ty', b'{"type": "run", "version": 1, "sta']
+    )
     def test_so_is_a_torn_first_line(self, rerun, start):
         Path("out").mkdir()
         MANIFEST.write_bytes(start)
         assert (rerun(), rerun()) == ([1, 2, 3], [])
 
-    def test_so_is_saving_it_from_an_editor(self, rerun):
+    def test_pages_whose_runs_line_was_removed_do_not_pass_as_the_earlier_runs(self, rerun, render):
+        rerun(dpi=72)
+        lines = MANIFEST.read_text().count("\n")
+        rerun(dpi=100)
+        kept = MANIFEST.read_text().splitlines(keepends=True)
+        MANIFEST.write_text("".join(kept[:lines] + kept[lines + 1 :]))
+        assert render("a.pdf", "--dpi=72").pages("skipped") == []
+
+    def test_a_line_that_does_not_fit_on_the_disk_is_taken_back(self):
+        run_script("""
+            import resource, signal
+            from fastexec.pdf import OutputError
+            from fastexec.pdf._batch.manifest import Manifest
+            from fastexec.pdf._storage.sinks import FolderSink
+            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
+            manifest = Manifest(FolderSink("out"))
+            try:
+                manifest.append("too long a line")
+            except OutputError:
+                manifest.append("short")
+        """)
+        assert MANIFEST.read_text() == "short\n"
+
+    def test_it_survives_saving_it_from_an_editor(self, rerun):
         rerun()
         MANIFEST.write_bytes(b"\xef\xbb\xbf" + MANIFEST.read_bytes().replace(b"\n", b"\r\n\r\n"))
         assert rerun() == []

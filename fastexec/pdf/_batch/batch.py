@@ -63,6 +63,9 @@ class Batch:
     def run(self, inputs: Sequence[str]) -> None:
         self._unopened.extend(find_sources(inputs, self._state.root))
         self._source_count = len(self._unopened)
+        names = (s.source if isinstance(s, RenderError) else s.source.name for s in self._unopened)
+        for folder in sorted(set(inputs).difference(names)):
+            self._state.clear_failure(folder)
         try:
             while self._submit_chunks():
                 with fastexec.blocking():
@@ -118,26 +121,35 @@ class Batch:
             try:
                 if isinstance(named, RenderError):
                     raise named
-                version = named.source.identify().version
+                document = OpenDocument(named, named.source.identify())
             except RenderError as error:
                 self._fail_source(error, None)
                 continue
-            assert version is not None
-            document = OpenDocument(named, version)
-            if failure := self._state.earlier_failure(named, version):
+            if failure := self._state.earlier_failure(named, document.version):
                 self._note_size(1)
                 self._tell(failure)
-            elif page_count := self._state.page_count(named, version):
-                self._add_pages(document, page_count)
-            else:
+            elif not self._skip_if_finished(document):
                 document.pages.append(None)
             if document.pages:
                 return document
         return None
 
+    def _skip_if_finished(self, document: OpenDocument) -> bool:
+        """Any other is opened before it is claimed, so that a wrong password voids no page."""
+        page_count = self._state.page_count(document.named, document.version)
+        if page_count is None:
+            return False
+        document.reviewed = list(self._state.review(document.named, document.version, page_count))
+        if any(isinstance(page, int) for page in document.reviewed):
+            return False
+        self._add_pages(document, page_count)
+        return True
+
     def _add_pages(self, document: OpenDocument, page_count: int) -> None:
         named, version = document.named, document.version
-        reviewed = list(self._state.review(named, version, page_count))
+        reviewed, document.reviewed = document.reviewed, []
+        if page_count != self._state.page_count(named, version):
+            reviewed = list(self._state.review(named, version, page_count))
         missing = [page for page in reviewed if isinstance(page, int)]
         try:
             self._options.check_pages(named.source.name, page_count)
@@ -148,7 +160,7 @@ class Batch:
         except RenderError as error:
             self._fail_source(error, document)
             return
-        self._state.clear_failure(named, version)
+        self._state.clear_failure(named.source.name, version)
         document.pages.extend(missing)
         self._note_size(len(reviewed))
         for record in reviewed:
@@ -182,6 +194,8 @@ class Batch:
     def _take_in_outcome(self, document: OpenDocument, page: int | None, outcome: Outcome) -> None:
         if isinstance(outcome, OutputError):
             raise outcome
+        if isinstance(outcome, Record):
+            document.written += outcome.files
         if document.has_changed or (isinstance(outcome, RenderError) and self._restart(document)):
             return
         if document.failures_in_a_row < MAX_FAILURES_IN_A_ROW:
@@ -198,10 +212,10 @@ class Batch:
             self._record(Record.of(outcome), document)
 
     def _restart(self, document: OpenDocument) -> bool:
-        """After a failure: if the source has changed, drop this version and return True."""
+        """If the source has changed, drop this version and return True."""
         source = document.named.source
         with contextlib.suppress(RenderError):  # if it is gone, each page fails with that
-            if source.identify().version != document.version:
+            if source.identify() != document.identity:
                 self._restarts[source.name] += 1
                 document.has_changed = self._restarts[source.name] <= _MAX_RESTARTS
         return document.has_changed
@@ -210,9 +224,11 @@ class Batch:
         """None of its requests is under way any more."""
         if document.claimed is not None:
             self._sink.discard_partials(document.named.folder)
-        if document.has_changed:
-            if document.claimed is not None:
-                self._state.abandon(document.claimed)
+        # A replacement with the same size and time has made no page fail, so look once more.
+        if document.has_changed or (document.written and self._restart(document)):
+            document.pages.clear()
+            for file in document.written:
+                self._sink.remove(file.path)
             self._unopened.appendleft(document.named)
         cause = f"not tried, after {MAX_FAILURES_IN_A_ROW} timeouts or crashes in a row"
         while document.pages:

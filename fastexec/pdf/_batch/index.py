@@ -5,6 +5,7 @@ It reads versions 1 and 2 alike. What version 1 lacks is filled in as unknown.
 
 import bisect
 import json
+import math
 from array import array
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -37,14 +38,18 @@ class Style(NamedTuple):
 
 
 class Run:
-    def __init__(self, entry: Entry, first_serial: int) -> None:
+    def __init__(self, entry: Entry, number: int, first_serial: int) -> None:
+        self.number = number
+        self.id: str | None = entry.get("id")
         self.version: int = entry["version"]
         self.started: float = entry["started"]
         self.style = Style.of(entry["options"])
         self.kinds = (self.style.format, TEXT) if entry["text"] else (self.style.format,)
         self.first_serial = first_serial
         self.synced_pages = 0
-        self.has_finished = False
+        self.ended = math.inf  # if it was killed, this is when the next run began
+        self.may_have_lost_claims = self.version > 1  # until its last line shows otherwise
+        self.rewrites = False
 
 
 class StoredFile(NamedTuple):
@@ -64,12 +69,23 @@ class Notes(NamedTuple):
 class Claim:
     """One version of one source, and its files in its folder. A kind is a format, or TEXT."""
 
-    __slots__ = ("_files", "failures", "notes", "page_count", "source", "version")
+    __slots__ = (
+        "_files",
+        "failures",
+        "leftovers",
+        "notes",
+        "page_count",
+        "source",
+        "unsettled_texts",
+        "version",
+    )
 
-    def __init__(self, source: str, version: Version, page_count: int) -> None:
+    def __init__(self, source: str, version: Version) -> None:
         self.source = source
         self.version = version
-        self.page_count = page_count
+        self.page_count = 0
+        self.leftovers: frozenset[str] = frozenset()  # of sources that version 1 wrote over
+        self.unsettled_texts: set[int] = set()  # pages whose text a run was writing again
         self.failures: dict[tuple[Style, int], Record] = {}
         self.notes: dict[tuple[str, int], Notes] = {}  # by format and page
         # By kind, a StoredFile's three numbers for each page. A million pages must fit in memory.
@@ -78,40 +94,46 @@ class Claim:
     def begin(self, run: Run, pages: PageSelection, foreign: Collection[str]) -> None:
         """From now on these pages' files may be replaced, without a record to say so."""
         for kind in run.kinds:
-            if kind not in self._files:
-                self._files[kind] = array("q", [_NOT_OURS]) * (3 * self.page_count + 3)
-            files = self._files[kind]
+            files = self._files.setdefault(kind, array("q"))
+            files += array("q", [_NOT_OURS]) * (3 * self.page_count + 3 - len(files))
             for page in pages.within(self.page_count):
-                if files[3 * page] not in (_NOT_OURS, _BEING_CREATED):
+                if foreign and page_file_name(page, kind) in foreign:
+                    files[3 * page] = _NOT_OURS
+                elif files[3 * page] in (_NOT_OURS, _BEING_CREATED):
+                    files[3 * page], files[3 * page + 1] = _BEING_CREATED, run.number
+                elif kind == TEXT:  # it will be the same text, and may serve another format
+                    self.unsettled_texts.add(page)
+                else:
                     files[3 * page] = _BEING_REPLACED
-                elif not foreign or page_file_name(page, kind) not in foreign:
-                    files[3 * page] = _BEING_CREATED
         for page in pages.within(self.page_count) if self.failures or self.notes else ():
             self.failures.pop((run.style, page), None)
             self.notes.pop((run.style.format, page), None)
 
     def finish(self, kind: str, page: int, file: StoredFile) -> None:
         self._files[kind][3 * page : 3 * page + 3] = array("q", file)
-
-    def fail(self, run: Run, page: int, failure: Record) -> None:
-        self.failures[run.style, page] = failure
-        for files in (self._files[kind] for kind in run.kinds):
-            if files[3 * page] == _BEING_CREATED:  # so a file of that name is somebody else's
-                files[3 * page] = _NOT_OURS
+        if kind == TEXT:
+            self.unsettled_texts.discard(page)
 
     def file(self, kind: str, page: int) -> StoredFile | None:
         """The page's file of that kind, if it was finished."""
-        files = self._files.get(kind)
-        if files is None or _BEING_REPLACED <= files[3 * page] <= _NOT_OURS:
-            return None
-        return StoredFile(*files[3 * page : 3 * page + 3])
+        file = self.last_finished_file(kind, page)
+        return None if file is None or file.size == _BEING_REPLACED else file
 
-    def file_names(self) -> Iterator[str]:
-        """Everything that may have been written under it."""
+    def last_finished_file(self, kind: str, page: int) -> StoredFile | None:
+        """Like file(), even if a later run has begun to replace it."""
+        numbers = self._files.get(kind, ())[3 * page : 3 * page + 3]
+        is_finished = numbers and numbers[0] not in (_NOT_OURS, _BEING_CREATED)
+        return StoredFile(*numbers) if is_finished else None
+
+    def entries(self) -> Iterator[tuple[str, int, int | None]]:
+        """The kind and page of each file that may have been written under it.
+
+        For one that was never finished, the third item is the number of the run that claimed it.
+        """
         for kind, files in self._files.items():
             for page, size in enumerate(files[::3]):
                 if size != _NOT_OURS:
-                    yield page_file_name(page, kind)
+                    yield kind, page, files[3 * page + 1] if size == _BEING_CREATED else None
 
 
 class ManifestIndex:
@@ -131,11 +153,16 @@ class ManifestIndex:
                 self._add_claim(entry)
             case "run":
                 self.roots = list(dict.fromkeys([entry["root"], *self.roots]))
-                self.runs.append(Run(entry, self._serial))
+                if self.runs:
+                    self.runs[-1].ended = min(self.runs[-1].ended, entry["started"])
+                self.runs.append(Run(entry, len(self.runs), self._serial))
+            case "rewrite":
+                self.runs[-1].rewrites = True
             case "checkpoint":
                 self.runs[-1].synced_pages = entry["done"]
             case "end":
-                self.runs[-1].has_finished = entry["status"] == "finished"
+                self.runs[-1].ended = entry["time"]
+                self.runs[-1].may_have_lost_claims = False
 
     def run_of(self, file: StoredFile) -> Run:
         """The run that wrote it."""
@@ -144,11 +171,22 @@ class ManifestIndex:
 
     def _add_claim(self, entry: Entry) -> None:
         version = Version(entry["source_size"], entry["source_mtime_ns"])
-        facts = entry["source"], version, entry["page_count"]
-        claim = self.claims.get(entry["folder"])
-        if claim is None or (claim.source, claim.version, claim.page_count) != facts:
-            claim = self.claims[entry["folder"]] = Claim(*facts)
-        claim.begin(self.runs[-1], PageSelection.of(entry["pages"]), set(entry.get("foreign", ())))
+        run, claim = self.runs[-1], self.claims.get(entry["folder"])
+        if entry.get("run", run.id) != run.id:
+            # Its run's line was damaged and removed, so nothing says how these pages were drawn.
+            self.claims.pop(entry["folder"], None)
+            self._latest_claims.pop(entry["source"], None)
+            return
+        if claim is None or (claim.source, claim.version) != (entry["source"], version):
+            displaced = claim
+            claim = self.claims[entry["folder"]] = Claim(entry["source"], version)
+            if displaced is not None and run.version == 1:
+                names = (page_file_name(page, kind) for kind, page, _ in displaced.entries())
+                claim.leftovers = displaced.leftovers.union(names)
+        elif run.version > 1:
+            claim.leftovers = frozenset()  # that run has removed them
+        claim.page_count = entry["page_count"]
+        claim.begin(run, PageSelection.of(entry["pages"]), set(entry.get("foreign", ())))
         self._latest_claims[claim.source] = claim
         # Version 1 never cleared a failure. It is of no version now, and a new run will clear it.
         if failure := self.failed_sources.get(claim.source):
@@ -165,7 +203,7 @@ class ManifestIndex:
         elif (claim := self._latest_claims.get(source)) is None:
             return  # its claim was damaged, and has been removed
         elif not is_done:
-            claim.fail(run, page, _failure(entry))
+            claim.failures[run.style, page] = _failure(entry)
         else:
             for kind, size, checksum in _files_in(entry, run):
                 claim.finish(kind, page, StoredFile(size, checksum, self._serial - 1))

@@ -1,5 +1,6 @@
 """The manifest as a file: one run at a time, one JSON object a line, and only ever appended to."""
 
+import contextlib
 import json
 import os
 from collections.abc import Callable, Iterable
@@ -41,7 +42,7 @@ class Manifest:
                         add(entry)
                         is_ours = True
                 except (ValueError, LookupError, TypeError):
-                    if not (is_ours or _OPENING.startswith(line[: len(_OPENING)])):
+                    if not (is_ours or _OPENING.startswith(line.rstrip(b"\0")[: len(_OPENING)])):
                         raise self._refusal("it is not a fastexec manifest; move it") from None
                     if line.endswith(b"\n") and not (is_ours and _is_lost_tail(line, lines)):
                         raise self._refusal(f"line {number} is damaged; remove it") from None
@@ -52,13 +53,15 @@ class Manifest:
             self.append("")
 
     def append(self, line: str, *, sync: bool = False) -> None:
-        data = line.encode() + b"\n"
+        data, written = line.encode() + b"\n", 0
         try:
-            while data:
-                data = data[self._file.write(data) :]
+            while written < len(data):
+                written += self._file.write(data[written:])
             if sync:
                 os.fsync(self._file)
         except OSError as error:
+            with contextlib.suppress(OSError):  # or the next line would be joined to a torn one
+                self._file.truncate(self._file.seek(0, os.SEEK_END) - written)
             raise self._write_failure(error) from None
 
     def sync_all(self) -> None:

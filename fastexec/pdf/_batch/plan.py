@@ -15,7 +15,8 @@ from typing import NamedTuple
 from fastexec.pdf._backends import ChunkPolicy
 from fastexec.pdf._batch.resume import ClaimedPages
 from fastexec.pdf._storage.discovery import NamedSource
-from fastexec.pdf._storage.sources import Version
+from fastexec.pdf._storage.sources import Identity
+from fastexec.pdf.results import OutputFile, Record
 
 MAX_FAILURES_IN_A_ROW = 3
 """Timeouts and crashes, after which the rest of a document is not tried."""
@@ -29,11 +30,15 @@ _document_numbers = itertools.count()
 class OpenDocument:
     """One version of a source that has work left."""
 
-    def __init__(self, named: NamedSource, version: Version) -> None:
+    def __init__(self, named: NamedSource, identity: Identity) -> None:
+        assert identity.version is not None
         self.named = named
-        self.version = version
-        self.source = named.source.at(version)
+        self.identity = identity
+        self.version = identity.version
+        self.source = named.source.at(self.version)
+        self.reviewed: list[Record | int] = []  # by the page count that an earlier run found
         self.claimed: ClaimedPages | None = None
+        self.written: list[OutputFile] = []  # to be removed if the source changes
         self.has_changed = False
         self.pages: deque[int | None] = deque()  # not handed out; None stands for counting them
         self.is_waiting = False  # whether it is in the plan's heap

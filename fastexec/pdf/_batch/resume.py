@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import json
-import math
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -11,9 +10,10 @@ from types import TracebackType
 from typing import NamedTuple, Self
 
 import fastexec
+from fastexec.pdf._batch.audit import Audit
 from fastexec.pdf._batch.checkpoints import Checkpoints
-from fastexec.pdf._batch.index import UNKNOWN, Claim, ManifestIndex, Notes, StoredFile
-from fastexec.pdf._batch.manifest import VERSION, Entry, Manifest
+from fastexec.pdf._batch.index import Claim, ManifestIndex, Notes, StoredFile
+from fastexec.pdf._batch.manifest import VERSION, Manifest
 from fastexec.pdf._fonts import MISSING_FONT, digest_of_fonts, have_fonts_changed_since
 from fastexec.pdf._options import Options
 from fastexec.pdf._options.selection import PageSelection
@@ -22,18 +22,16 @@ from fastexec.pdf._storage.sinks import Sink, page_file_name
 from fastexec.pdf._storage.sources import Version, has_vanished
 from fastexec.pdf._versions import pdfium_version
 from fastexec.pdf.errors import OutputError, RenderError
-from fastexec.pdf.results import OutputFile, Record
+from fastexec.pdf.results import Record
 
 # Other failures of a whole source come of the call, such as a selection that matches nothing.
 _FAULTS_OF_THE_FILE = {"InvalidDocument", "PasswordError", "PageTimeout", "RenderCrash"}
-_TIMESTAMP_SLACK = 2.0  # seconds; the coarsest filesystems round by this much
 _NO_NOTES = Notes((), None)
 
 
 class ClaimedPages(NamedTuple):
     """What a run needs to know as it writes the pages that it has claimed."""
 
-    entry: Entry
     foreign: frozenset[str]
     """The files in the folder that are not ours, and may not be replaced."""
     restyled: frozenset[int]
@@ -52,7 +50,6 @@ class ResumeState:
         self._manifest = Manifest(sink)
         try:
             self._manifest.replay(self._index.add)
-            self._unfinished = [run for run in self._index.runs if not run.has_finished]
             self.root = options.output.root or choose_root(inputs, self._index.roots)
             self._begin()
         except BaseException:
@@ -63,15 +60,7 @@ class ResumeState:
         self._fonts_changed_since = functools.cache(
             functools.partial(have_fonts_changed_since, given=options.image.font_dir)
         )
-        # Such a run may have replaced images, and lost its word of that in a power cut.
-        self._restyled_below = max(
-            (
-                run.first_serial
-                for run in self._unfinished
-                if run.style.format == self._run.style.format and run.style != self._run.style
-            ),
-            default=0,
-        )
+        self._audit = Audit(sink, self._index)
 
     def __enter__(self) -> Self:
         return self
@@ -145,13 +134,10 @@ class ResumeState:
         notes = claim.notes.get((style.format, page), _NO_NOTES)
         if notes.warnings and self._may_have_its_fonts_now(notes, image):
             return None
-        files = []
-        for kind in self._run.kinds:
-            path, file = f"{folder}/{page_file_name(page, kind)}", claim.file(kind, page)
-            if file is None or (size := self._size_if_intact(path, file)) is None:
-                return None
-            checksum = None if file.checksum == UNKNOWN else file.checksum
-            files.append(OutputFile.of(kind, path, size, checksum))
+        found = (self._audit.intact_file(folder, claim, kind, page) for kind in self._run.kinds)
+        files = [file for file in found if file is not None]
+        if len(files) < len(self._run.kinds):
+            return None
         return Record(
             claim.source,
             page,
@@ -164,17 +150,6 @@ class ResumeState:
             files=tuple(files),
             fonts=notes.fonts,
         )
-
-    def _size_if_intact(self, path: str, file: StoredFile) -> int | None:
-        """After a power cut, a record may have reached the disk where its file's bytes have not."""
-        size = self._sink.size_of(path)
-        if file.size not in (size, UNKNOWN):
-            return None
-        run = self._index.run_of(file)
-        is_vouched_for = self._restyled_below <= file.serial < run.first_serial + run.synced_pages
-        if is_vouched_for or file.checksum == UNKNOWN:
-            return size
-        return size if self._sink.checksum_of(path) == file.checksum else None
 
     def _may_have_its_fonts_now(self, notes: Notes, image: StoredFile) -> bool:
         if notes.fonts is not None:
@@ -193,9 +168,18 @@ class ResumeState:
     ) -> ClaimedPages:
         """Get the right to write these pages. Raises RenderError if the folder is another's."""
         same = self._claim_of(named, version)
-        foreign = self._take_folder(named, version, same)
+        stale, foreign = self._sort_files(named, version, same)
+        kinds = self._run.kinds
+        is_rewrite = same and any(same.file(kind, page) for page in pages for kind in kinds)
+        if (stale or is_rewrite) and not self._run.rewrites:
+            # Synced, since a later run must not trust earlier checkpoints if this claim is lost.
+            self._manifest.append(json.dumps({"type": "rewrite"}), sync=True)
+            self._run.rewrites = True
+        for name in stale:
+            self._sink.remove(f"{named.folder}/{name}")
         entry = {
             "type": "claim",
+            "run": self._run.id,
             "source": named.source.name,
             "source_size": version.size,
             "source_mtime_ns": version.mtime_ns,
@@ -206,9 +190,10 @@ class ResumeState:
         }
         self._manifest.append(json.dumps(entry))
         style = self._run.style
-        images = {page: same.file(style.format, page) for page in pages} if same else {}
+        images = (
+            {page: same.last_finished_file(style.format, page) for page in pages} if same else {}
+        )
         return ClaimedPages(
-            entry,
             frozenset(() if self._options.output.overwrite else foreign),
             frozenset(
                 page
@@ -218,38 +203,36 @@ class ResumeState:
             self._font_digest if same and same.notes else None,
         )
 
-    def _take_folder(self, named: NamedSource, version: Version, same: Claim | None) -> set[str]:
-        """Remove any other document's files. Return the names there that are not ours."""
-        name, earlier = named.source.name, self._index.claims.get(named.folder)
-        present = set(self._sink.page_files_in(named.folder))
-        ours = present.intersection(earlier.file_names()) if earlier and present else set()
+    def _sort_files(
+        self, named: NamedSource, version: Version, same: Claim | None
+    ) -> tuple[set[str], set[str]]:
+        """The files in its folder that we wrote for another document, and those not ours."""
+        name, folder = named.source.name, named.folder
+        earlier = self._index.claims.get(folder)
+        if not (present := set(self._sink.page_files_in(folder))):
+            return set(), set()
         if earlier is None:
-            is_free = all(self._may_be_from_a_lost_claim(named.folder, file) for file in present)
+            paths = (f"{folder}/{file}" for file in present)
+            is_free = all(map(self._audit.may_be_from_a_lost_claim, paths))
         else:
             has_moved = earlier.version == version and has_vanished(earlier.source)
-            is_free = earlier.source == name or has_moved or not present
+            is_free = earlier.source == name or has_moved
         if not is_free and not self._options.output.overwrite:
             whose = "that no run has claimed" if earlier is None else f"of {earlier.source}"
             option = self._options.name_of("overwrite")
             cause = f"{self._sink.locate(named.folder)} holds pages {whose}; {option} replaces them"
             raise RenderError(name, None, cause)
-        for file in () if same else ours:
-            self._sink.remove(f"{named.folder}/{file}")
-        return present - ours
+        ours = self._audit.files_of_ours(folder, earlier, present) if earlier else set()
+        if same is None:
+            return ours, present - ours
+        in_use = {page_file_name(page, kind) for kind, page, _ in same.entries()}
+        return ours - in_use, present - ours
 
-    def _may_be_from_a_lost_claim(self, folder: str, name: str) -> bool:
-        """It still counts as foreign, so it is replaced only by a file that it is a remnant of."""
-        earliest = min((run.started for run in self._unfinished), default=math.inf)
-        return (self._sink.modified_at(f"{folder}/{name}") or 0) > earliest - _TIMESTAMP_SLACK
-
-    def abandon(self, claimed: ClaimedPages) -> None:
-        """Its source has changed, so the next claim of its folder is to remove these pages."""
-        self._index.add(claimed.entry)
-
-    def clear_failure(self, named: NamedSource, version: Version) -> None:
-        """The source has opened, so an earlier failure of the whole of it no longer stands."""
-        if self._index.failed_sources.pop(named.source.name, None) is not None:
-            self.write(Record(named.source.name, None, "cleared").of_version(*version))
+    def clear_failure(self, name: str, version: Version | None = None) -> None:
+        """The source or folder has opened, so an earlier failure of all of it no longer stands."""
+        if self._index.failed_sources.pop(name, None) is not None:
+            record = Record(name, None, "cleared")
+            self.write(record if version is None else record.of_version(*version))
 
     def write(self, record: Record) -> None:
         self._manifest.append(record.to_json())

@@ -5,7 +5,7 @@ import errno
 import fcntl
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import BinaryIO, NamedTuple, Protocol
 
 from zlib_ng.zlib_ng import crc32
@@ -29,6 +29,13 @@ _SECTOR = 512
 Pieces = Iterable[bytes | memoryview]
 
 
+class NewFile(NamedTuple):
+    path: str
+    pieces: Pieces
+    is_foreign: bool = False
+    """Whether a file that is not ours has that path."""
+
+
 class Written(NamedTuple):
     size: int
     checksum: int
@@ -48,16 +55,19 @@ class Sink(Protocol):
     def shared_paths(self) -> tuple[str, ...]:
         """The files that another machine must see in order to write to it."""
 
-    def write(self, path: str, pieces: Pieces, token: CancellationToken, foreign: bool) -> Written:
-        """Write a file that is whole or absent. Raises OSError.
+    def write(self, files: Sequence[NewFile], token: CancellationToken) -> list[Written]:
+        """Write a page's files. Each is whole or absent. Raises OSError.
 
-        A `foreign` file in its place is replaced only if it holds nothing that the new one does
-        not. Otherwise this raises ForeignFile.
+        A foreign file is replaced only if it holds nothing that the new one does not. Otherwise
+        this raises ForeignFile, and writes none of them.
         """
 
     def size_of(self, path: str) -> int | None: ...
 
     def checksum_of(self, path: str) -> int | None: ...
+
+    def is_blank(self, path: str) -> bool:
+        """Whether it is empty or all zeros, as a power cut can leave a file."""
 
     def modified_at(self, path: str) -> float | None: ...
 
@@ -98,24 +108,25 @@ class FolderSink(NamedTuple):
     def shared_paths(self) -> tuple[str, ...]:
         return (self.locate(MANIFEST),)
 
-    def write(self, path: str, pieces: Pieces, token: CancellationToken, foreign: bool) -> Written:
-        folder, _, name = (final := self.locate(path)).rpartition("/")
-        # A name of its own, since a cluster may run the same request twice at once.
-        partial = f"{folder}/.{name}.{os.urandom(6).hex()}.part"
-        size = checksum = 0
+    def write(self, files: Sequence[NewFile], token: CancellationToken) -> list[Written]:
+        partials: dict[str, str] = {}  # by final path
+        written = []
         try:
-            with _create(partial, folder) as file:
-                for piece in pieces:
-                    size += file.write(piece)
-                    checksum = crc32(piece, checksum)
-            if foreign and not _is_remnant_of(final, partial):
-                raise ForeignFile(final)
+            for file in files:
+                folder, _, name = (final := self.locate(file.path)).rpartition("/")
+                # A name of its own, since a cluster may run the same request twice at once.
+                partials[final] = partial = f"{folder}/.{name}.{os.urandom(6).hex()}.part"
+                written.append(_write_new(partial, folder, file.pieces))
+                if file.is_foreign and not _is_remnant_of(final, partial):
+                    raise ForeignFile(final)
             token.throw_if_cancelled()  # the folder may by now belong to another run
-            os.replace(partial, final)
+            for final, partial in partials.items():
+                os.replace(partial, final)
         except BaseException:
-            _remove(partial)
+            for partial in partials.values():
+                _remove(partial)
             raise
-        return Written(size, checksum)
+        return written
 
     def size_of(self, path: str) -> int | None:
         with contextlib.suppress(OSError):
@@ -129,6 +140,11 @@ class FolderSink(NamedTuple):
                 checksum = crc32(piece, checksum)
             return checksum
         return None
+
+    def is_blank(self, path: str) -> bool:
+        with contextlib.suppress(OSError), open(self.locate(path), "rb") as file:
+            return not any(piece.strip(b"\0") for piece in iter(lambda: file.read(_READ_SIZE), b""))
+        return False
 
     def modified_at(self, path: str) -> float | None:
         with contextlib.suppress(OSError):
@@ -166,6 +182,15 @@ class FolderSink(NamedTuple):
 
     def sync(self, manifest: BinaryIO) -> None:
         sync_filesystem(manifest.fileno())
+
+
+def _write_new(path: str, folder: str, pieces: Pieces) -> Written:
+    size = checksum = 0
+    with _create(path, folder) as file:
+        for piece in pieces:
+            size += file.write(piece)
+            checksum = crc32(piece, checksum)
+    return Written(size, checksum)
 
 
 def _create(path: str, folder: str) -> BinaryIO:

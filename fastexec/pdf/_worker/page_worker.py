@@ -10,6 +10,7 @@ from fastexec.pdf._protocol import CountPages, DrawPage, PageCount, Request, Wri
 from fastexec.pdf._storage.sinks import (
     TEXT,
     ForeignFile,
+    NewFile,
     Pieces,
     dooms_every_write,
     page_file_name,
@@ -67,9 +68,8 @@ class PageWorker:
             self._documents.notice_fonts(request.to.fonts)
         geometry, text, warnings = self._draw(token, request)
         pieces = self._encoder.encode(options, self._encoder.mode(options), geometry.scale)
-        files = [_write(token, request, options.format, pieces)]
-        if text is not None:
-            files.append(_write(token, request, TEXT, [text.encode()]))
+        texts = {} if text is None else {TEXT: [text.encode()]}
+        files = _write(token, request, {options.format: pieces, **texts})
         lacks_font = any(warning.startswith(MISSING_FONT) for warning in warnings)
         return Record(
             request.source.name,
@@ -85,12 +85,19 @@ class PageWorker:
         )
 
 
-def _write(token: CancellationToken, request: WritePage, kind: str, pieces: Pieces) -> OutputFile:
+def _write(
+    token: CancellationToken, request: WritePage, contents: dict[str, Pieces]
+) -> list[OutputFile]:
+    """`contents` has a file for each kind."""
     sink, folder, foreign, _ = request.to
-    name, where = page_file_name(request.page, kind), (request.source.name, request.page)
-    path = f"{folder}/{name}"
+    where = request.source.name, request.page
+    names = {kind: page_file_name(request.page, kind) for kind in contents}
+    files = [
+        NewFile(f"{folder}/{name}", contents[kind], name in foreign) for kind, name in names.items()
+    ]
     try:
-        return OutputFile.of(kind, path, *sink.write(path, pieces, token, name in foreign))
+        written = zip(contents, files, sink.write(files, token), strict=True)
+        return [OutputFile.of(kind, file.path, *facts) for kind, file, facts in written]
     except ForeignFile as file:
         option = request.options.name_of("overwrite")
         raise RenderError(*where, f"no run has written {file}; {option} replaces it") from None
