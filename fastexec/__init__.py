@@ -86,7 +86,7 @@ __all__ = [
     "wait",
 ]
 
-# Loaded on first use, so that programs on threads do not pay for subprocess and pickle.
+# Loaded on first use, so that programs on threads need not import subprocess and pickle.
 _LAZY = {
     "ProcessExecutor": "fastexec._process.executor",
     "WorkerCrashed": "fastexec._process.errors",

@@ -72,7 +72,10 @@ def forget_threads_to_join() -> None:
 
 
 def holds_up_all_threads() -> bool:
-    """Whether this is a handler inside the lock that every thread needs to start and to end."""
+    """Whether this thread holds the lock that every thread needs in order to start or end.
+
+    It does when a signal handler or finalizer has interrupted `threading` itself.
+    """
     lock = _threading._active_limbo_lock
     return hasattr(lock, "_is_owned") and bool(lock._is_owned())  # gevent's has no owner
 

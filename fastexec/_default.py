@@ -1,7 +1,7 @@
 """The shared executor, for programs with only an operation or two to run."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar, TypeVarTuple
+from typing import TypeVar, TypeVarTuple
 
 from fastexec._core.engine import CancellationToken, CancellationTokenEx, Task
 from fastexec._core.values import Dispatch, Priority
@@ -24,7 +24,10 @@ def run(
     reply: Callable[[Task[T]], object] | None = None,
     dispatch: Dispatch = Dispatch.WORKER,
 ) -> Task[T]:
-    """Run `worker(token)` on the default executor."""
+    """Run `worker(token)` on the default executor.
+
+    `reply`, `dispatch` and the errors are as in Executor.submit().
+    """
     return default_executor().submit(worker, reply, dispatch=dispatch)
 
 
@@ -34,12 +37,15 @@ def run_ex(
     priority: Priority = Priority.NORMAL,
     dispatch: Dispatch = Dispatch.WORKER,
     *,
-    args: Iterable[Any] = (),
+    args: Iterable[object] = (),
     token: CancellationToken | None = None,
     timeout: float | None = None,
     queue_timeout: float | None = 0,
 ) -> Task[T]:
-    """Run `worker(token, *args)` on the default executor, with all of submit()'s options."""
+    """Run `worker(token, *args)` on the default executor.
+
+    The arguments and errors are Executor.submit()'s.
+    """
     return default_executor().submit(
         worker,
         reply,

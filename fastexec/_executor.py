@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable
 from types import TracebackType
-from typing import Any, Self
+from typing import Self
 
 from fastexec._compat import importable_at_exit
 from fastexec._core.engine import (
@@ -24,13 +24,23 @@ from fastexec._resources import usable_cpu_count
 class Executor(NativeExecutorBase, TriggerFactory):
     """Runs `worker(token, *args)` on threads, most urgent first.
 
-    `worker_count` defaults to the CPUs that this process may use. Threads start on demand,
-    call `initializer(*initargs)`, and retire after `idle_timeout` seconds, down to
-    `min_workers`. `queue_capacity` bounds the tasks that wait. While a task waits for another,
-    one of up to `max_spare_workers` extra threads takes its place. Its tasks' continuations run
-    on `continue_on`, by default itself.
-
     Leaving `with executor:` drains it; leaving by an exception cancels what is pending.
+
+    Args:
+        worker_count: How many tasks may run at once. The default is usable_cpu_count().
+        queue_capacity: How many tasks may wait. The default is no limit.
+        min_workers: How many threads stay when idle. Threads start only on demand or by start().
+        idle_timeout: Seconds after which any other idle thread ends, or None for never.
+        max_spare_workers: How many extra threads may take the places of blocked tasks.
+        name: The start of its threads' names.
+        initializer: Called on each new thread. If it raises, every later task fails with
+            BrokenThreadPool.
+        initargs: The initializer's arguments.
+        continue_on: The executor of its tasks' continuations. The default is this one.
+
+    Raises:
+        TypeError: An argument has the wrong type.
+        ValueError: A number is negative, `worker_count` is 0, or `min_workers` exceeds it.
     """
 
     def __init__(
@@ -43,7 +53,7 @@ class Executor(NativeExecutorBase, TriggerFactory):
         max_spare_workers: int = 256,
         name: str | None = None,
         initializer: Callable[..., object] | None = None,
-        initargs: Iterable[Any] = (),
+        initargs: Iterable[object] = (),
         continue_on: "Executor | None" = None,
     ) -> None:
         super().__init__(
@@ -66,9 +76,11 @@ class Executor(NativeExecutorBase, TriggerFactory):
         return scheduler_of(self).stats()
 
     def wait_for_idle(self, timeout: float | None = None) -> bool:
-        """Block until nothing is queued or running and every reply has run, or time is up.
+        """Block until all tasks and replies have run (True), or `timeout` seconds pass (False).
 
-        Raises RuntimeError from the executor's own task or reply, where it could never end.
+        Raises:
+            RuntimeError: The caller is this executor's own task or reply, so it could never end.
+            ValueError: `timeout` is negative.
         """
         return scheduler_of(self).wait_for_idle(timeout)
 
@@ -76,6 +88,7 @@ class Executor(NativeExecutorBase, TriggerFactory):
         """Start workers until there are `count`, by default all, so that no task waits for one.
 
         It does not wait for their initializers. They retire when idle, like any others.
+        Raises ValueError if `count` is negative.
         """
         scheduler = scheduler_of(self)
         stats = scheduler.stats()
@@ -84,15 +97,19 @@ class Executor(NativeExecutorBase, TriggerFactory):
             scheduler.spawn_workers(wanted - stats.running_count)
 
     def resize(self, worker_count: int) -> None:
-        """Change how many tasks may run at once. Running ones are never interrupted."""
+        """Let `worker_count` tasks run at once. Running ones are never interrupted.
+
+        Raises ValueError if it is less than 1.
+        """
         scheduler_of(self).resize(worker_count)
 
     def shutdown(self, cancel_pending: bool = False, *, wait: bool = True) -> None:
-        """Accept no more tasks and, if `wait`, block until idle and join the workers.
+        """Accept no more tasks. It is safe to call twice, from any thread or signal handler.
 
-        `cancel_pending` cancels queued tasks and signals running ones, with SHUTDOWN.
-        It is safe to call twice, from any thread or signal handler. From the executor's own
-        task or reply it does not wait.
+        Args:
+            cancel_pending: Cancel queued tasks and signal running ones, with SHUTDOWN.
+            wait: Block until idle, and join the workers. It is ignored in the executor's own task
+                or reply.
         """
         scheduler_of(self).shutdown(cancel_pending, cancel_pending, wait)
 
@@ -133,7 +150,7 @@ def leave_with_block(
 
 
 def bind_initializer(
-    initializer: Callable[..., object] | None, initargs: Iterable[Any]
+    initializer: Callable[..., object] | None, initargs: Iterable[object]
 ) -> functools.partial[object] | None:
     if initializer is None:
         return None

@@ -7,7 +7,7 @@ from fastexec import _compat
 from fastexec._core import engine
 from fastexec._core.thread_set import WorkerThread
 
-_THREAD_CHECK_INTERVAL = 0.02  # a thread's end cannot be waited for while pumping
+_THREAD_CHECK_INTERVAL = 0.02  # a thread cannot be joined while pumping, so it is polled
 
 
 def finish_work_at_exit() -> None:
@@ -15,7 +15,8 @@ def finish_work_at_exit() -> None:
         # Imported by a thread that has outlived the main one, so the hooks have already run.
         threading.Thread(target=_take_over_from_main, name="fastexec-exit", daemon=False).start()
     else:
-        _compat.add_last_exit_hook(_at_exit)  # it waits for threads that others' hooks stop
+        # Last, since it waits for threads that other hooks may have to stop.
+        _compat.add_last_exit_hook(_at_exit)
         atexit.register(_finish_work_if_hook_was_lost)
 
 
@@ -54,7 +55,8 @@ def _finish_work() -> None:
         if not _program_has_threads() and _count_submitted() == submitted:
             break
     engine.refuse_new_schedulers()
-    for scheduler in engine.all_schedulers():  # all first: a continuation may wait for any's I/O
+    # Close them all before any shutdown, since a continuation may wait for another's I/O.
+    for scheduler in engine.all_schedulers():
         scheduler.close_dependents(cancel=False)
     for scheduler in engine.all_schedulers():
         scheduler.shutdown(cancel_queued=False, signal_running=False, wait=True)

@@ -17,7 +17,7 @@ fetchers: list[Callable[[int], Any]] = []
 class OnDemand(Generic[T]):
     """Wraps a large argument that a worker process often does not need, such as one it caches.
 
-    Only a reference goes with the task. `get()` in the body fetches the value, as it is then.
+    Only a reference goes with the task. `get()` in the body fetches `value`, as it is then.
     """
 
     def __init__(self, value: T) -> None:

@@ -47,7 +47,7 @@ def _groups_of(controller: str, proc: str, cgroups: str) -> Iterator[str]:
 
 
 def _mount_point(controller: str, cgroups: str) -> str:
-    """Version 1 names it for its controllers, though not always all, nor in the order listed."""
+    """Cgroup version 1 names a mount after some or all of its controllers, in any order."""
     with contextlib.suppress(OSError):
         for name in sorted(os.listdir(cgroups)):
             if controller in name.split(","):

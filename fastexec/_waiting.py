@@ -19,7 +19,7 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Future[Any])
 
 
-class _Watch(Generic[F]):
+class _Completions(Generic[F]):
     """Hands over futures as they finish."""
 
     def __init__(self, futures: Iterable[F]) -> None:
@@ -55,45 +55,61 @@ class _Watch(Generic[F]):
 def wait(
     fs: Iterable[Future[T]], timeout: float | None = None, return_when: str = ALL_COMPLETED
 ) -> "DoneAndNotDoneFutures[T]":
-    """concurrent.futures.wait(), but on the main thread it pumps replies meanwhile."""
+    """concurrent.futures.wait(), but on the main thread it pumps replies meanwhile.
+
+    Args:
+        fs: Any mix of tasks and standard futures.
+        timeout: The most seconds to wait, or None for no limit.
+        return_when: ALL_COMPLETED, FIRST_COMPLETED or FIRST_EXCEPTION.
+
+    Returns:
+        The sets `done` and `not_done`, as a named tuple.
+
+    Raises:
+        ValueError: `return_when` is none of those.
+    """
     if return_when not in (ALL_COMPLETED, FIRST_COMPLETED, FIRST_EXCEPTION):
         raise ValueError(f"Invalid return condition: {return_when!r}")
     deadline = deadline_after(timeout)
     futures = set(fs)
-    watch = _Watch(futures)
+    completions = _Completions(futures)
     try:
-        watch.start()
-        while watch.pending and (future := watch.take(deadline)) is not None:
+        completions.start()
+        while completions.pending and (future := completions.take(deadline)) is not None:
             if return_when == FIRST_COMPLETED or (
                 return_when == FIRST_EXCEPTION and _has_failed(future)
             ):
                 break
     finally:
-        watch.stop()
-    not_done = {future for future in watch.pending if not _is_done(future)}
+        completions.stop()
+    not_done = {future for future in completions.pending if not _is_done(future)}
     return DoneAndNotDoneFutures(futures - not_done, not_done)
 
 
 def as_completed(fs: Iterable[F], timeout: float | None = None) -> Iterator[F]:
-    """concurrent.futures.as_completed(), but on the main thread it pumps replies meanwhile."""
-    return _each_completed(_Watch(fs), deadline_after(timeout))
+    """concurrent.futures.as_completed(), but on the main thread it pumps replies meanwhile.
+
+    It yields each of `fs` as it finishes. The iterator raises TimeoutError if some are unfinished
+    `timeout` seconds after this call.
+    """
+    return _each_completed(_Completions(fs), deadline_after(timeout))
 
 
-def _each_completed(watch: _Watch[F], deadline: float) -> Iterator[F]:
-    total = len(watch.pending)
+def _each_completed(completions: _Completions[F], deadline: float) -> Iterator[F]:
+    total = len(completions.pending)
 
     def take() -> F:  # so that this frame never holds a future that it has handed over
-        future = watch.take(deadline)
+        future = completions.take(deadline)
         if future is None:
-            raise TimeoutError(f"{len(watch.pending)} (of {total}) futures unfinished")
+            raise TimeoutError(f"{len(completions.pending)} (of {total}) futures unfinished")
         return future
 
     try:
-        watch.start()
-        while watch.pending:
+        completions.start()
+        while completions.pending:
             yield take()
     finally:
-        watch.stop()
+        completions.stop()
 
 
 def _has_failed(future: Future[Any]) -> bool:

@@ -1,1 +1,1 @@
-"""The compiled scheduler and its value types. It imports nothing else from fastexec."""
+"""The compiled scheduler and its value types. From the rest of fastexec it imports only _compat."""

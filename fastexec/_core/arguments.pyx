@@ -51,7 +51,7 @@ cdef inline int member_index(tuple members, value, str name) except -1:
     for index in range(len(members)):
         if <PyObject*>members[index] == <PyObject*>value:
             return index
-    # A plain number is welcome where the members are numbers, as priorities are.
+    # A plain int is accepted where the members are ints, as priorities are.
     if type(value) is int and value in members:
         return value
     raise ValueError(f"{name} must be a {type(members[0]).__name__}, not {value!r}")
@@ -70,7 +70,7 @@ cpdef inline int check_function(value, str name) except -1:
 
 
 cdef inline object checked_result(result):
-    """A native body's result. One that only wraps an `async def` has not done its work."""
+    """A native body's result. Raises TypeError for a coroutine, which would never be run."""
     if PyCoro_CheckExact(result):
         result.close()
     elif not PyAsyncGen_CheckExact(result):
@@ -122,7 +122,7 @@ cpdef double deadline_after(timeout) except? -1:
 
 
 cpdef double seconds_left(double deadline) noexcept:
-    """On our own clock, which a test library that freezes time does not replace."""
+    """Seconds until a deadline, on our own clock, which freezegun and the like do not replace."""
     return deadline - monotonic()
 
 

@@ -1,3 +1,5 @@
+# The docstrings here repeat the compiled ones, for editors, and may add an `Args:` section.
+
 from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterable
 from concurrent.futures import Future
@@ -25,61 +27,133 @@ _Ts = TypeVarTuple("_Ts")
 
 @disjoint_base
 class CancellationToken:
+    """Tells a piece of work whether it should stop. Tokens come from a source or a task."""
+
     @property
-    def is_cancelled(self) -> bool: ...
-    def throw_if_cancelled(self) -> None: ...
+    def is_cancelled(self) -> bool:
+        """Whether cancellation has been requested. Once True, it stays True."""
+    def throw_if_cancelled(self) -> None:
+        """Raise OperationCancelled if cancellation has been requested."""
 
 class CancellationTokenEx(CancellationToken):
+    """A token that also says why and when it was cancelled, and can be waited for."""
+
     @property
-    def reason(self) -> CancelReason | None: ...
+    def reason(self) -> CancelReason | None:
+        """The CancelReason, or None while it is not cancelled."""
     @property
-    def cancellation_message(self) -> str | None: ...
+    def cancellation_message(self) -> str | None:
+        """The canceller's message, or None while it is not cancelled."""
     @property
-    def cancelled_at(self) -> float | None: ...
-    def wait_for_cancellation(self, timeout: float | None = None) -> bool: ...
+    def cancelled_at(self) -> float | None:
+        """When it was cancelled, on time.monotonic()'s clock, or None."""
+    def wait_for_cancellation(self, timeout: float | None = None) -> bool:
+        """Block until it is cancelled (True) or `timeout` seconds pass (False).
+
+        Raises ValueError if `timeout` is negative.
+        """
     def register(
         self, callback: Callable[[CancellationTokenEx], object]
-    ) -> CancellationRegistration: ...
+    ) -> CancellationRegistration:
+        """Call `callback(token)` once on cancellation, or at once if that has happened.
+
+        Raises TypeError if `callback` is not callable or is async. What it raises is logged.
+        """
 
 @final
 class CancellationRegistration:
-    def unregister(self) -> bool: ...
+    """A callback's place on a token. Leaving it as a context manager unregisters it."""
+
+    def unregister(self) -> bool:
+        """Return True if this kept the callback from running. It never waits for a running one."""
     def __enter__(self) -> Self: ...
     def __exit__(self, *exc_info: object) -> None: ...
 
 @disjoint_base
 class CancellationTokenSource:
+    """Makes a token, and holds the right to cancel it."""
+
     def __init__(self) -> None: ...
     @property
-    def token(self) -> CancellationToken: ...
-    def cancel(self) -> bool: ...
+    def token(self) -> CancellationToken:
+        """The token to hand to the work."""
+    def cancel(self) -> bool:
+        """Cancel the token and run its callbacks. Return True only to the first canceller."""
     @staticmethod
-    def new() -> CancellationTokenSource: ...
+    def new() -> CancellationTokenSource:
+        """A new CancellationTokenSource."""
     @staticmethod
-    def new_ex() -> CancellationTokenSourceEx: ...
+    def new_ex() -> CancellationTokenSourceEx:
+        """A new CancellationTokenSourceEx."""
     @staticmethod
-    def new_timeout(seconds: float) -> CancellationTokenSourceEx: ...
+    def new_timeout(seconds: float) -> CancellationTokenSourceEx:
+        """A source that cancels itself after `seconds`. Raises ValueError if they are negative."""
 
 class CancellationTokenSourceEx(CancellationTokenSource):
+    """A source with reasons and a deadline. Any of `parent_tokens` cancels it, as does `timeout`.
+
+    Raises TypeError if a parent is not a token, and ValueError if `timeout` is negative.
+    """
+
     def __init__(self, *parent_tokens: CancellationToken, timeout: float | None = None) -> None: ...
     @property
-    def token(self) -> CancellationTokenEx: ...
-    def cancel_with_reason(self, reason: CancelReason, message: str = "") -> bool: ...
-    def cancel_after(self, seconds: float | None) -> None: ...
+    def token(self) -> CancellationTokenEx:
+        """The token to hand to the work."""
+    def cancel_with_reason(self, reason: CancelReason, message: str = "") -> bool:
+        """Like cancel(), recording a `reason` and a `message`.
 
-def current_token() -> CancellationTokenEx: ...
+        Raises ValueError unless `reason` is a CancelReason, and TypeError unless `message` is text.
+        """
+    def cancel_after(self, seconds: float | None) -> None:
+        """Cancel with TIMEOUT in `seconds`, replacing any deadline. None removes the deadline.
+
+        Raises ValueError if `seconds` is negative.
+        """
+
+def current_token() -> CancellationTokenEx:
+    """The token of the task that is running here. Outside a task, one that is never cancelled."""
 
 # Tasks and replies
 
 @disjoint_base
 class Task(Future[_T]):
+    """One accepted piece of work. It is a concurrent.futures.Future, and can be awaited."""
+
     @property
-    def state(self) -> TaskState: ...
+    def state(self) -> TaskState:
+        """The TaskState."""
     @property
-    def token(self) -> CancellationTokenEx: ...
-    def wait_for(self, timeout: float | None = None) -> bool: ...
-    def cancel_with_reason(self, reason: CancelReason, message: str = "") -> bool: ...
-    def join(self, timeout: float | None = None) -> _T: ...
+    def token(self) -> CancellationTokenEx:
+        """The token that the body receives."""
+    def result(self, timeout: float | None = None) -> _T:
+        """Wait up to `timeout` seconds for the body's return value, or raise what it raised.
+
+        Raises OperationCancelled if the task was cancelled, TimeoutError if time runs out, and
+        RuntimeError where wait_for() does.
+        """
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        """Like result(), but return what the body raised, or None."""
+    def cancel(self) -> bool:
+        """Cancel a queued task, or signal a running one's token. Return whether it is CANCELLED.
+
+        A running future of fastexec.futures is left alone.
+        """
+    def wait_for(self, timeout: float | None = None) -> bool:
+        """Block until the task is done (True) or `timeout` seconds pass (False).
+
+        Raises ValueError if `timeout` is negative. Raises RuntimeError if a task waits for itself
+        with no timeout, or a forked child waits for its parent's task.
+        """
+    def cancel_with_reason(self, reason: CancelReason, message: str = "") -> bool:
+        """Like cancel(), recording a `reason` and a `message`.
+
+        Raises ValueError unless `reason` is a CancelReason, and TypeError unless `message` is text.
+        """
+    def join(self, timeout: float | None = None) -> _T:
+        """Like result(), but with no `timeout` a worker runs this task or its descendants itself.
+
+        Raises RecursionError if joins nest too deeply for the thread's stack.
+        """
     @overload
     def then(
         self,
@@ -91,7 +165,13 @@ class Task(Future[_T]):
         token: CancellationToken | None = None,
         timeout: float | None = None,
         executor: ExecutorBase | None = None,
-    ) -> Task[_R]: ...
+    ) -> Task[_R]:
+        """Run `worker(token, result, *args)` after this task succeeds, and return that task.
+
+        It holds no thread meanwhile, and fails or is cancelled if this task is. The options and
+        errors are submit()'s, but a full queue only delays it. `priority` and `executor` default
+        to this task's, or the executor to `continue_on`, or after a process task to the default.
+        """
     @overload
     def then(
         self,
@@ -100,13 +180,24 @@ class Task(Future[_T]):
         priority: Priority | None = None,
         dispatch: Dispatch = ...,
         *,
-        args: Iterable[Any],
+        args: Iterable[object],
         token: CancellationToken | None = None,
         timeout: float | None = None,
         executor: ExecutorBase | None = None,
-    ) -> Task[_R]: ...
-    def kill(self) -> None: ...
-    def snapshot(self) -> TaskSnapshot: ...
+    ) -> Task[_R]:
+        """Run `worker(token, result, *args)` after this task succeeds, and return that task.
+
+        It holds no thread meanwhile, and fails or is cancelled if this task is. The options and
+        errors are submit()'s, but a full queue only delays it. `priority` and `executor` default
+        to this task's, or the executor to `continue_on`, or after a process task to the default.
+        """
+    def kill(self) -> None:
+        """Cancel a task of a process executor, killing its worker process if it has started.
+
+        Raises RuntimeError for a task that runs on a thread.
+        """
+    def snapshot(self) -> TaskSnapshot:
+        """The task at one instant, as a TaskSnapshot."""
     def __await__(self) -> Generator[Any, None, _T]: ...
 
 @final
@@ -119,8 +210,15 @@ def add_waiter(future: Any, waiter: object) -> bool: ...
 def remove_waiter(future: Any, waiter: object) -> None: ...
 def remove_done_callback(task: Task[Any], callback: object) -> None: ...
 def finish_announcing(task: Any) -> None: ...
-def check_synchronize(timeout: float | None = 0) -> int: ...
-def synchronize_fileno() -> int: ...
+def check_synchronize(timeout: float | None = 0) -> int:
+    """Run the replies that wait for the main thread, and return how many ran.
+
+    If there are none, wait up to `timeout` seconds for the first. Raises RuntimeError on any
+    other thread, and ValueError if `timeout` is negative.
+    """
+
+def synchronize_fileno() -> int:
+    """A descriptor that is readable while replies wait. Watch it, but do not read or close it."""
 
 @final
 class Signal:
@@ -140,13 +238,35 @@ class _Blocker(Protocol):
     def is_releasable(self) -> object: ...
     def block(self) -> object: ...
 
-def fork(worker: Callable[[CancellationTokenEx, *_Ts], _T], /, *args: *_Ts) -> Task[_T]: ...
-def defer(fn: Callable[[*_Ts], object], /, *args: *_Ts) -> None: ...
-def managed_block(blocker: _Blocker) -> None: ...
-def may_run_long() -> bool: ...
+def fork(worker: Callable[[CancellationTokenEx, *_Ts], _T], /, *args: *_Ts) -> Task[_T]:
+    """In a task: start `worker(token, *args)` as its child, and return the child's Task.
+
+    The child has its priority, is cancelled with it, and does not count towards `queue_capacity`.
+    Raises RuntimeError outside the body of a task that runs on a thread.
+    """
+
+def defer(fn: Callable[[*_Ts], object], /, *args: *_Ts) -> None:
+    """Call `fn(*args)` when the current body returns, whatever its outcome, last deferred first.
+
+    Raises RuntimeError outside a task's body. What `fn` raises is logged.
+    """
+
+def managed_block(blocker: _Blocker) -> None:
+    """Call `blocker.block()` inside blocking(), until it or `blocker.is_releasable()` is true.
+
+    Raises OperationCancelled, between calls, if the current task has been cancelled.
+    """
+
+def may_run_long() -> bool:
+    """Have a spare worker take this task's place until its body returns. False if none can."""
 
 @final
 class blocking:
+    """A context manager for code in which a task blocks. A spare worker takes the task's place.
+
+    Outside a task of the native thread executor it does nothing.
+    """
+
     def __enter__(self) -> None: ...
     def __exit__(self, *exc_info: object) -> None: ...
 
@@ -154,10 +274,16 @@ class blocking:
 
 @disjoint_base
 class Event:
-    def is_set(self) -> bool: ...
-    def set(self) -> None: ...
-    def clear(self) -> None: ...
-    def wait(self, timeout: float | None = None) -> bool: ...
+    """threading.Event's methods, in an event that can be watched and whose wait pumps replies."""
+
+    def is_set(self) -> bool:
+        """Whether it is set."""
+    def set(self) -> None:
+        """Set it, waking every waiter and signalling every watch."""
+    def clear(self) -> None:
+        """Unset it."""
+    def wait(self, timeout: float | None = None) -> bool:
+        """Block until it is set (True) or `timeout` seconds pass (False)."""
     def _token(self) -> CancellationTokenEx: ...
 
 @final
@@ -203,7 +329,7 @@ class Scope:
         reply: Callable[[Task[_T]], object] | None,
         priority: Priority | None,
         dispatch: Dispatch,
-        args: Iterable[Any],
+        args: Iterable[object],
         token: CancellationToken | None,
         timeout: float | None,
         queue_timeout: float | None,
@@ -309,13 +435,32 @@ class NativeExecutorBase(ExecutorBase):
         priority: Priority = ...,
         dispatch: Dispatch = ...,
         *,
-        args: Iterable[Any] = (),
+        args: Iterable[object] = (),
         token: CancellationToken | None = None,
         timeout: float | None = None,
         queue_timeout: float | None = 0,
         affinity: Hashable = None,
         translate_error: Callable[[BaseException], BaseException] | None = None,
-    ) -> Task[_T]: ...
+    ) -> Task[_T]:
+        """Queue `worker(token, *args)`, and return its Task. `reply(task)` runs after it.
+
+        Raises QueueFull if there is no room, ExecutorShutdown after shutdown, and TypeError or
+        ValueError for a bad argument. docs/executor.md describes every option.
+
+        Args:
+            worker: The body. On a thread, it runs in a copy of the caller's contextvars context.
+            reply: Called once with the task when it is done, whatever its outcome.
+            priority: The lane that it waits in.
+            dispatch: Where the reply runs.
+            args: The body's arguments, after the token.
+            token: A parent token that cancels the task.
+            timeout: Seconds from its start until it is cancelled with TIMEOUT.
+            queue_timeout: Seconds to wait for room in the queue, or None for no limit.
+            affinity: On processes, any hashable. A worker prefers a task with the same one as its
+                last task.
+            translate_error: On processes, a task that has started and then raises, crashes or is
+                stopped ends with `translate_error(error)` instead.
+        """
     def try_submit(
         self,
         worker: Callable[[CancellationTokenEx, *_Ts], _T],
@@ -323,20 +468,25 @@ class NativeExecutorBase(ExecutorBase):
         priority: Priority = ...,
         dispatch: Dispatch = ...,
         *,
-        args: Iterable[Any] = (),
+        args: Iterable[object] = (),
         token: CancellationToken | None = None,
         timeout: float | None = None,
         queue_timeout: float | None = 0,
         affinity: Hashable = None,
         translate_error: Callable[[BaseException], BaseException] | None = None,
-    ) -> Task[_T] | None: ...
+    ) -> Task[_T] | None:
+        """Like submit(), but return None if the queue is full or the executor is shut down."""
 
 @disjoint_base
 class StandardExecutorBase(ExecutorBase):
     def __init__(
         self, scheduler: Scheduler, standard_class: type, skipped_submit: object
     ) -> None: ...
-    def submit(self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> Task[_T]: ...
+    def submit(self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> Task[_T]:
+        """Queue `fn(*args, **kwargs)`, and return its Task, which is a Future.
+
+        Raises RuntimeError after shutdown, and BrokenExecutor if the pool is broken.
+        """
 
 def scheduler_of(executor: ExecutorBase) -> Scheduler: ...
 def take_out_call(task: Task[Any]) -> tuple[Any, ...] | None: ...

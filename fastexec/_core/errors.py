@@ -7,7 +7,11 @@ from fastexec._core.values import CancelReason
 
 
 class OperationCancelled(CancelledError):
-    """A token or task was cancelled. A body that raises this ends as CANCELLED."""
+    """A token or task was cancelled. A body that raises this ends as CANCELLED.
+
+    The arguments, `reason` and `message`, are also its attributes. Raises TypeError unless they
+    are a CancelReason and a str.
+    """
 
     def __init__(self, reason: CancelReason = CancelReason.USER, message: str = "") -> None:
         if not isinstance(reason, CancelReason) or not isinstance(message, str):

@@ -114,7 +114,7 @@ class Sleepers:
         self._is_reading = False
 
     def sleep(self, parker: int, timeout: float) -> None:
-        """Until woken or the time is up, or perhaps less. A negative timeout never ends."""
+        """Sleep until woken or the time is up. It may end early. A negative timeout is no limit."""
         try:
             self._locks[parker] = lock = _held_lock()
             if not self._is_reading:
@@ -132,7 +132,7 @@ class Sleepers:
             while self._locks:
                 wait_for_descriptor(self._reader, False, None)
                 written = os.read(self._reader, _LARGEST_PIPE)
-                if len(written) >= _SMALLEST_PIPE:  # it may have been too full for some
+                if len(written) >= _SMALLEST_PIPE:  # the pipe may have been full, and lost wake-ups
                     self._wake_all()
                 for (parker,) in _PARKER_ADDRESS.iter_unpack(written):
                     self._wake(parker)
@@ -155,7 +155,7 @@ _per_system_thread = unpatched("_thread", "_local")()
 
 
 def sleepers_here() -> Sleepers:
-    """Those of this system thread's hub."""
+    """The Sleepers of this system thread's hub."""
     sleepers: Sleepers | None = getattr(_per_system_thread, "sleepers", None)
     if sleepers is None or sleepers._process != os.getpid():
         sleepers = _per_system_thread.sleepers = Sleepers()

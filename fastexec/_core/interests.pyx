@@ -55,7 +55,7 @@ poller.epoll = -1
 
 @cython.final
 cdef class Interest:
-    """A call for when a descriptor is ready. It is made on the clock's thread, so it is brief."""
+    """A callback for when a descriptor is ready. The clock's thread runs it, so keep it brief."""
 
     cdef unsigned int event
     cdef int generation
@@ -70,7 +70,7 @@ cdef class Interest:
         self.node.interest = <PyObject*>self
 
     def arm(self, callback):
-        """Have one call made, unless it is armed already or closed."""
+        """Call `callback()` once when it is ready. Do nothing if this is armed or closed."""
         cdef int error = 0
         open_poller()
         lock(poller.mutex)
@@ -91,7 +91,7 @@ cdef class Interest:
             raise OSError(error, os.strerror(error))
 
     def disarm(self):
-        """The call may still come, if it is already on its way."""
+        """Cancel the callback. It may still run, if the clock's thread has already taken it."""
         cdef PyObject* callback = NULL
         lock(poller.mutex)
         cdef InterestNode** link = link_to_locked(&self.node)
@@ -160,7 +160,8 @@ cdef int control_locked(int operation, int descriptor, unsigned int events) noex
     """Return 0 or an errno."""
     cdef epoll_event wanted
     memset(&wanted, 0, sizeof(wanted))
-    # One shot: a descriptor that was closed while a duplicate lives on can never be unregistered.
+    # One shot, because a descriptor that is closed while a duplicate stays open can never be
+    # unregistered, and would be reported for ever.
     wanted.events = events | EPOLLONESHOT
     wanted.data.fd = descriptor
     return 0 if epoll_ctl(poller.epoll, operation, descriptor, &wanted) == 0 else errno.errno
@@ -179,7 +180,7 @@ cdef int register_locked(int descriptor, unsigned int event) noexcept nogil:
 
 
 cdef void reregister_locked(int descriptor) noexcept nogil:
-    """An error only means that its owner has closed it."""
+    """Update what epoll waits for. An error is ignored: it means that the descriptor is closed."""
     cdef unsigned int events = wanted_events_locked(descriptor)
     control_locked(EPOLL_CTL_MOD if events else EPOLL_CTL_DEL, descriptor, events)
 

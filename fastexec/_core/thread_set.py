@@ -25,8 +25,9 @@ class WorkerThread(threading.Thread):
 
     @property
     def daemon(self) -> bool:  # type: ignore[override]
-        # Before Python 3.13, starting or joining any other kind takes a global lock that is not
-        # re-entrant. Our exit hook joins it, and threads that its tasks start are not daemons.
+        # Before Python 3.13, starting or joining a non-daemon thread takes a global lock that is
+        # not re-entrant, so this claims to be a daemon then. Our exit hook joins it anyway. While
+        # it serves it is not one, since threads that its tasks start inherit the flag.
         return not self._is_serving
 
     def run(self) -> None:
@@ -57,17 +58,18 @@ class ThreadSet:
         self.unjoined: set[WorkerThread] = set()  # only whoever takes one out may join or poll it
 
     def without_threads(self) -> "ThreadSet":
-        """Its successor in a forked child."""
+        """An empty set with the same settings, for a forked child."""
         successor = ThreadSet(self.name)
         successor.started = self.started
         return successor
 
     def start(self, serve: Serve) -> WorkerThread:
-        """Run `serve(on_arrival)` on a new thread. It calls that once the thread knows its role.
+        """Run `serve(on_arrival)` on a new thread. It calls that once it is marked as a worker.
 
-        The caller adds the thread to `unjoined`, where no handler can come before its release.
+        The compiled caller adds the thread to `unjoined`. If that were done here, a signal handler
+        could try to join the thread before its gate had been opened.
         """
-        self._forget_the_dead()
+        self._forget_finished()
         thread_class = _worker_thread_class(threading.Thread)
         thread = thread_class(serve, f"{self.name}_{next(self._numbers)}", self._starting)
         self._starting.add(thread)
@@ -81,17 +83,18 @@ class ThreadSet:
         return thread
 
     def is_starting_here(self) -> bool:
-        """Whether this is one of its threads, running a finalizer on its way to its work."""
+        """Whether this is one of its threads, running a finalizer before it has begun to serve."""
         return any(thread.ident == threading.get_ident() for thread in list(self._starting))
 
     def join(self) -> None:
         with contextlib.suppress(KeyError):
             while True:
                 thread = self.unjoined.pop()
-                if thread.ident != threading.get_ident():  # this one, or a dead one before it
+                # An equal id is this thread's, or a dead thread's that it has reused.
+                if thread.ident != threading.get_ident():
                     thread.join()
 
-    def _forget_the_dead(self) -> None:
+    def _forget_finished(self) -> None:
         for thread in [thread for thread in list(self.unjoined) if thread.has_served]:
             with contextlib.suppress(KeyError):
                 self.unjoined.remove(thread)

@@ -48,6 +48,7 @@ class ExecutorStats(NamedTuple):
     """An executor's counters at one instant.
 
     submitted = queued + running + blocked + succeeded + failed + cancelled, always.
+    `rejected_count` counts the submits that were refused, and is not part of that sum.
     """
 
     worker_count: int

@@ -1,7 +1,7 @@
 """Sending lambdas, and the functions and classes of a script or notebook.
 
 cloudpickle gives each function a private copy of its globals. Here all functions of one module
-share a namespace in the worker, as they do at home. A global sent from the parent replaces the
+share a namespace in the worker, as they do in the parent. A global that is sent replaces the
 worker's only if it has changed in the parent, and never once the worker has rebound the name.
 """
 
@@ -62,7 +62,7 @@ class ByValuePickler(_Cloudpickler):
                 _own_classes.add(obj)
             return make, args, (fill, state, _fingerprint(obj)), None, None, _fill_class
         if not self._to_worker:
-            return reduced  # a function on its way home must leave the parent's globals alone
+            return reduced  # a function sent back to the parent must not change its globals
         code, module_attributes, *rest = args
         sent = state[1]["__globals__"]
         state[1]["__globals__"] = {}
@@ -134,7 +134,7 @@ def _fill_function(
 
 
 def _fill_class(cls: type, packed: tuple[Callable[..., Any], Any, bytes]) -> None:
-    # cloudpickle finds the original when a class comes home, and would overwrite its methods.
+    # When a class returns to its own process, cloudpickle would overwrite the original's methods.
     fill, state, fingerprint = packed
     if cls not in _own_classes and _received_classes.get(cls) != fingerprint:
         fill(cls, state)

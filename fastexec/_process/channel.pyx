@@ -1,7 +1,7 @@
 """Pickled messages over a pair of pipes, with large buffers copied once.
 
-A message is its length and then its bytes. A large one is not copied into the pipe: the pipe
-borrows the sender's pages, and the receiver unpickles straight from it into the final objects.
+A message is its length and then its bytes. A large one is not copied into the pipe: vmsplice()
+maps the sender's pages there, and the receiver unpickles straight into the final objects.
 The sender keeps those pages unchanged until the receiver has answered with one byte.
 """
 
@@ -48,19 +48,19 @@ cdef extern from * nogil:
     #include <unistd.h>
 
     #ifdef __linux__
-    static ssize_t lend_to_pipe(int pipe, const char* data, size_t length) {
+    static ssize_t splice_to_pipe(int pipe, const char* data, size_t length) {
         struct iovec pages = {(void*)data, length};
-        ssize_t lent = vmsplice(pipe, &pages, 1, SPLICE_F_NONBLOCK);
-        /* Some memory cannot be lent, and some sandboxes refuse the call. */
-        return lent >= 0 || errno == EAGAIN ? lent : write(pipe, data, length);
+        ssize_t spliced = vmsplice(pipe, &pages, 1, SPLICE_F_NONBLOCK);
+        /* Some memory cannot be spliced, and some sandboxes refuse the call. */
+        return spliced >= 0 || errno == EAGAIN ? spliced : write(pipe, data, length);
     }
     #define widen_pipe(pipe, size) fcntl(pipe, F_SETPIPE_SZ, size)
     #else
-    #define lend_to_pipe write
+    #define splice_to_pipe write
     #define widen_pipe(pipe, size) 0
     #endif
     """
-    Py_ssize_t lend_to_pipe(int pipe, const char* data, size_t length)
+    Py_ssize_t splice_to_pipe(int pipe, const char* data, size_t length)
     int widen_pipe(int pipe, int size)
 
 
@@ -69,14 +69,14 @@ cdef enum:
     SMALL = 65536 - HEADER  # up to here a message fits an empty pipe, and goes in one write
     WIDE_PIPE = 1 << 18
 
-cdef double LINGER_SECONDS = 50e-6
+cdef double SPIN_SECONDS = 50e-6
 cdef double WASTE_PER_EXCHANGE = 4e-6
 
 cdef object loads = pickle.loads
 
 
 class ChannelBroken(BaseException):
-    """The other end is gone. No handler in code that is being unpickled may swallow this."""
+    """The other end is gone. It is a BaseException so that unpickled code cannot swallow it."""
 
 
 @cython.final
@@ -90,7 +90,7 @@ cdef class Channel:
     cdef bint widened
     cdef bint is_green
     cdef readonly bint broken
-    cdef int64_t lingers_to_skip
+    cdef int64_t spins_to_skip
     # Holds a small message whole, in either direction, or the start of a large one
     cdef char[HEADER + SMALL] buffer
     cdef Py_ssize_t buffered
@@ -117,7 +117,7 @@ cdef class Channel:
         with nogil:  # once, for the write and the wait
             if 0 < length <= SMALL:
                 self.write_all(self.buffer, HEADER + length, False)
-            if not self.linger() and self.watch_milliseconds < 0:
+            if not self.spin() and self.watch_milliseconds < 0:
                 self.wait_running_handlers()
             self.buffered = self.read_some(self.buffer, HEADER, HEADER + SMALL)
         memcpy(&self.unread, self.buffer, HEADER)
@@ -198,23 +198,23 @@ cdef class Channel:
 
     # The pipes
 
-    cdef bint linger(self) noexcept nogil:
-        """Watch briefly for the answer, since waking an idle core costs more than a tiny task.
+    cdef bint spin(self) noexcept nogil:
+        """Poll briefly for the answer, since waking an idle core costs more than a tiny task.
 
-        A watch that is in vain, or loses the core for long, is paid for by skipping the next few.
+        After a spin that fails, the next few are skipped, in proportion to the time that it lost.
         Return whether the answer was seen to come.
         """
         cdef pollfd wanted = pollfd(self.incoming, POLLIN, 0)
         cdef double spent = 0
-        if self.lingers_to_skip > 0:
-            self.lingers_to_skip -= 1
+        if self.spins_to_skip > 0:
+            self.spins_to_skip -= 1
             return False
         cdef double began = monotonic()
-        while spent < LINGER_SECONDS and poll(&wanted, 1, 0) == 0:
+        while spent < SPIN_SECONDS and poll(&wanted, 1, 0) == 0:
             sched_yield()
             spent = monotonic() - began
-        if spent >= LINGER_SECONDS:
-            self.lingers_to_skip = <int64_t>(spent / WASTE_PER_EXCHANGE)
+        if spent >= SPIN_SECONDS:
+            self.spins_to_skip = <int64_t>(spent / WASTE_PER_EXCHANGE)
         return wanted.revents != 0
 
     cdef int wait_running_handlers(self) except -1 nogil:
@@ -241,11 +241,11 @@ cdef class Channel:
                 self.give_up(EPIPE if count == 0 else errno)
         return total
 
-    cdef int write_all(self, const char* data, Py_ssize_t length, bint lend) except -1 nogil:
+    cdef int write_all(self, const char* data, Py_ssize_t length, bint splices) except -1 nogil:
         cdef Py_ssize_t count
         while length > 0:
-            if lend:
-                count = lend_to_pipe(self.outgoing, data, length)
+            if splices:
+                count = splice_to_pipe(self.outgoing, data, length)
             else:
                 count = unistd.write(self.outgoing, data, length)
             if count >= 0:
@@ -258,7 +258,7 @@ cdef class Channel:
         return 0
 
     cdef int wait_for(self, int descriptor, short event) except -1 nogil:
-        self.broken = True  # if this raises
+        self.broken = True  # stays set if the wait raises
         while not is_ready(descriptor, event, self.watch_milliseconds, self.is_green):
             if self.watch_milliseconds >= 0:
                 with gil:

@@ -1,4 +1,4 @@
-"""The life of a worker process: start, then one task at a time until the parent hangs up."""
+"""A worker process: it starts, then runs one task at a time until the parent closes the pipe."""
 
 import contextlib
 import contextvars
@@ -90,7 +90,7 @@ class Child:
         return value
 
     def _listen_for_cancellations(self, read: Callable[[], bytes]) -> None:
-        """Polling a token needs no help, but its callbacks and waiters need a thread."""
+        """Run a cancelled token's callbacks and wake its waiters. Polling works without this."""
         while read():
             if (token := self._token) is not None:
                 self._on_cancellation(token)
@@ -115,7 +115,7 @@ def serve_native(ends: ChildEnds) -> None:
 
 
 def _lead_a_process_group() -> None:
-    """So Ctrl-C passes this process by, and whatever a task starts dies with it."""
+    """Start a process group, so that Ctrl-C misses this worker and its children die with it."""
     os.setpgid(0, 0)
     signal.signal(signal.SIGINT, lambda *_: None)  # unlike SIG_IGN, not passed on to programs
     for stop in (signal.SIGTTIN, signal.SIGTTOU):  # sent to a background group using its terminal
@@ -123,7 +123,7 @@ def _lead_a_process_group() -> None:
 
 
 def flush_output() -> None:
-    """A later task may get this process killed, and this one's output should not go with it."""
+    """Flush after each task, since a later one may get this process killed."""
     for stream in (sys.stdout, sys.stderr):
         try:  # noqa: SIM105 (contextlib.suppress would cost more than the flush)
             stream.flush()
@@ -132,7 +132,7 @@ def flush_output() -> None:
 
 
 def run_initializer(initializer: functools.partial[object] | None) -> None:
-    """Also note the globals that it binds, or names and so may fill, for functions to come."""
+    """Run the initializer, and record the globals that it binds or uses for by-value functions."""
     if initializer is None:
         return
     names = getattr(initializer.func, "__globals__", {})

@@ -11,8 +11,11 @@ __all__ = ["BrokenProcessPool", "WorkerCrashed"]
 class WorkerCrashed(BrokenProcessPool):
     """A task's worker process died or was over its memory limit. Other tasks are unharmed.
 
-    `exitcode` is negative for a signal, as in subprocess. `cause` says what happened.
-    `over_memory_limit` tells that cause from the others.
+    Args:
+        pid: The worker's process id. Each argument is also an attribute.
+        exitcode: Its exit code, which is negative for a signal, as in subprocess.
+        cause: What happened, in words.
+        over_memory_limit: Whether it was killed for passing `memory_limit`.
     """
 
     def __init__(

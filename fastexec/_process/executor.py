@@ -1,7 +1,6 @@
 """The native executor, on processes."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from fastexec._core.engine import ExecutorBase, checked_count
 from fastexec._executor import Executor, bind_initializer
@@ -16,13 +15,20 @@ _MOST_FORKS = 8  # each delays the first task, and may never be needed
 class ProcessExecutor(Executor):
     """An Executor whose bodies run in worker processes. Replies run in this one.
 
-    The token is live in the worker. A task's `timeout` is hard: `kill_grace` seconds after
-    the deadline its worker is killed. `kill_on_cancel` makes every cancellation as hard.
+    The token is live in the worker. A worker that dies fails only its own task, with
+    WorkerCrashed, and is replaced. The other arguments, and the errors, are Executor's.
 
-    A worker that dies, or passes `memory_limit` resident bytes, fails only its own task, with
-    WorkerCrashed. Workers are replaced then, and after `max_tasks_per_worker` tasks. They are
-    fresh interpreters, but `fork_first` has the first submit fork up to eight, if the program
-    has no other thread by then. The other arguments are Executor's.
+    Args:
+        initializer: Called in each new process. If it raises, every later task fails with
+            BrokenProcessPool. If it or `initargs` cannot be pickled, this call raises.
+        max_tasks_per_worker: Tasks after which a worker is replaced. The default is no limit.
+        memory_limit: Resident bytes past which a worker is killed, and its task fails with
+            WorkerCrashed. The default is no limit.
+        kill_grace: Seconds from a task's `timeout`, or from Ctrl-C in a `with` block, until its
+            worker is killed.
+        kill_on_cancel: Kill the worker `kill_grace` seconds after any cancellation, too.
+        fork_first: Have the first submit fork up to eight workers, if the program has no other
+            thread by then. Otherwise workers are fresh interpreters.
     """
 
     def __init__(
@@ -31,7 +37,7 @@ class ProcessExecutor(Executor):
         queue_capacity: int | None = None,
         *,
         initializer: Callable[..., object] | None = None,
-        initargs: Iterable[Any] = (),
+        initargs: Iterable[object] = (),
         max_tasks_per_worker: int | None = None,
         memory_limit: int | None = None,
         kill_grace: float = 1.0,

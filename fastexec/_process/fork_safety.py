@@ -9,10 +9,11 @@ from fastexec._compat import drop_import_lock, imports_of_other_threads
 from fastexec._core.engine import deadline_after, seconds_left
 from fastexec._core.thread_set import WorkerThread
 
-_IMPORT_PATIENCE = 1.0  # a module may itself be waiting for the worker, as it is imported
+# The wait is limited, since a module's import may itself be waiting for the worker.
+_IMPORT_PATIENCE = 1.0
 _IMPORT_CHECK_INTERVAL = 0.005
 
-_outlasted: set[str] = set()  # imports that have done so once, and are not waited for again
+_outlasted: set[str] = set()  # imports that have outlasted it once, and are not waited for again
 
 
 def wait_for_imports() -> set[str]:
@@ -27,7 +28,7 @@ def wait_for_imports() -> set[str]:
 
 
 def release_inherited_locks(lasting_imports: set[str]) -> None:
-    """In the child, where their holders are gone. It takes what wait_for_imports() returned."""
+    """In the child: free the locks of threads that are gone. Pass wait_for_imports()'s result."""
     for module in imports_of_other_threads():
         drop_import_lock(module)
         if module not in lasting_imports:  # it had only just begun, and can begin again

@@ -1,4 +1,4 @@
-"""The parent's hold on one worker process: its descriptors, its health and its end."""
+"""The parent's handle on one worker process: its descriptors, its memory and its exit."""
 
 import contextlib
 import math
@@ -64,13 +64,14 @@ class WorkerProcess:
             self._close(self._requests)
 
     def wait_for_exit(self, timeout: float) -> bool:
-        deadline, nap = deadline_after(timeout), 0.0005
+        deadline, delay = deadline_after(timeout), 0.0005
         while not self.has_exited():
             if seconds_left(deadline) <= 0:
                 return False
             if wait_until_readable(self.cancel_socket, _EXIT_CHECK_INTERVAL):
-                time.sleep(nap)  # it has closed its descriptors, and is likely moments from the end
-                nap = min(2 * nap, _EXIT_CHECK_INTERVAL)
+                # It has closed its descriptors, so it is probably about to exit.
+                time.sleep(delay)
+                delay = min(2 * delay, _EXIT_CHECK_INTERVAL)
         return True
 
     def end(self) -> int:
@@ -115,7 +116,10 @@ class WorkerProcess:
 
 
 def _fill_standard_descriptors() -> None:
-    """A pipe that took the number of a closed one would be written to, or replaced in the child."""
+    """Open /dev/null on any of 0 to 2 that is closed, so that no pipe of ours gets that number.
+
+    Such a pipe would receive the program's output, or be replaced in the child.
+    """
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)

@@ -50,7 +50,7 @@ cdef void wait_and_die(void* descriptor) noexcept nogil:
 
 
 cpdef void kill_with_descendants(int ancestor) noexcept nogil:
-    """For a worker that shares the program's process group. Those that have left it are spared."""
+    """Kill a process and those of its descendants that are in this process's group."""
     cdef DIR* processes = opendir("/proc")
     cdef dirent* entry
     cdef int pid

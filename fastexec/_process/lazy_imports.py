@@ -31,12 +31,12 @@ def resolve_lazy_imports(function: types.FunctionType) -> None:
 
 
 def reduce_lazy_import(placeholder: object) -> tuple[Any, ...]:
-    """For one that has failed here: the worker gets one that it can try for itself."""
+    """Pickle an import that failed here as a lazy one, so that the worker can try it itself."""
     return _lazy_import, (repr(placeholder).split("'")[1],)  # it has no attribute for the name
 
 
 def _lazy_import(name: str) -> object:
-    """Only the statement can make one."""
+    """Make a lazy import's placeholder, which only the `lazy` statement can do."""
     package, _, member = name.rpartition(".")
     namespace: dict[str, object] = {}
     exec(f"lazy from {package} import {member}" if package else f"lazy import {member}", namespace)

@@ -29,7 +29,7 @@ class MemoryGauge:
 
 
 def _anonymous_memory() -> int:
-    """What a fork of ours has from the start. Mapped files are left to be faulted in again."""
+    """The memory that a fork of this process starts with. It excludes mapped files."""
     with open("/proc/self/status", "rb") as file:
         status = file.read()
     return next(int(found[1]) * 1024 for each in _ANONYMOUS if (found := each.search(status)))

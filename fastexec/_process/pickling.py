@@ -21,7 +21,7 @@ class Parts(list[Any]):
 
 
 def _reduce_array(array: Any) -> Any:
-    """Protocol 5 saves a copy, but keeps an array read-only. The standard pool's does not."""
+    """Protocol 5 saves a copy, but a read-only array uses 4, so that it arrives writable."""
     return array.__reduce_ex__(pickle.HIGHEST_PROTOCOL if array.flags.writeable else 4)
 
 
@@ -98,7 +98,7 @@ class _MainlessPickler(pickle.Pickler):
 
 
 def _copy_of(buffer: bytearray | pickle.PickleBuffer) -> bytes:
-    return bytes(pickle.PickleBuffer(buffer).raw())  # as it lies, even in Fortran order
+    return bytes(pickle.PickleBuffer(buffer).raw())  # in memory order, even if that is Fortran's
 
 
 def _continue_with(token: object, request: bytes, *results: object) -> object:

@@ -14,10 +14,10 @@ cdef dict modules = sys.modules
 
 def is_plain(value):
     """Whether it is a small amount of built-in data."""
-    return spend(value, MAX_OBJECTS) >= 0
+    return budget_after(value, MAX_OBJECTS) >= 0
 
 
-cdef int spend(value, int budget) except -2:
+cdef int budget_after(value, int budget) except -2:
     """What is left of the budget after the value, or -1 if it is not plain."""
     cdef type kind = type(value)
     budget -= 1
@@ -30,7 +30,7 @@ cdef int spend(value, int budget) except -2:
     if not (kind is tuple or kind is list or kind is dict) or len(value) > budget:
         return -1
     for item in value.items() if kind is dict else value:
-        budget = spend(item, budget)
+        budget = budget_after(item, budget)
         if budget < 0:
             break
     return budget

@@ -106,7 +106,7 @@ class ProcessSet:
         self._shortage_ends_at = -math.inf
 
     def may_retry_start(self, others_will_do: bool) -> bool:
-        """Note a refusal. Return False once they have gone on for so long that tasks must fail."""
+        """Record a failed start. Return False once they have gone on so long that tasks fail."""
         if seconds_left(self._shortage_ends_at) < 0 or (others_will_do and self.serving):
             self._give_up_at = deadline_after(_SHORTAGE_PATIENCE)
         self._shortage_ends_at = deadline_after(_SHORTAGE_GAP)
@@ -138,7 +138,7 @@ class ProcessSet:
                     self._retiring.append(oldest)
 
     def stop(self, *workers: WorkerProcess) -> None:
-        """Have these exit, with those that no thread has: the unused, and those still retiring."""
+        """Have these workers exit, and also the unused ones and those that are still retiring."""
         leaving = list(workers)
         for spares in (self._standby, self._retiring):
             with contextlib.suppress(IndexError):
@@ -175,7 +175,7 @@ class ProcessSet:
         self.terminate(signal_number)
 
     def is_aborted(self) -> bool:
-        """Ask before replacing a worker. One signalled worker alone is only a crash."""
+        """Whether every worker was killed at once. A single signalled worker is only a crash."""
         if (wait := seconds_left(self._abort_window_ends_at)) > 0 and not self._is_aborted:
             time.sleep(wait)
             workers = self._signalled | self.members

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from fastexec._process.errors import WorkerCrashed
 
 _WATCH_INTERVAL = 0.02  # how late a busy worker's deadline, memory or silent death is noticed
-_LONGEST_WATCH_INTERVAL = 0.1  # any more than this was a pause, and is not taken from a grace
+_LONGEST_WATCH_INTERVAL = 0.1  # a longer gap was a pause, and does not count towards kill_grace
 _START_ATTEMPTS = 3
 _FIRST_RETRY_INTERVAL, _LONGEST_RETRY_INTERVAL = 0.05, 0.5
 _CRASH_PATIENCE = 5.0  # for a worker that has closed its pipes to exit, and give its own code
@@ -49,7 +49,7 @@ class _OverMemory(ChannelBroken):
 
 
 def process_scheduler(process_set: ProcessSet) -> Callable[..., Scheduler]:
-    """The Scheduler class, with the arguments that have its tasks run on this process_set."""
+    """The Scheduler class, with the arguments that have its tasks run on these processes."""
     return functools.partial(
         Scheduler,
         make_runner=functools.partial(ProcessRunner, process_set),
@@ -281,7 +281,8 @@ class ProcessRunner(Runner):
             worker.wait_for_exit(_CRASH_PATIENCE)
         exitcode = self._process_set.end(worker)
 
-        from fastexec._process.errors import WorkerCrashed  # now that it has left descriptors
+        # Imported only now, since that needs a descriptor and ending the worker has freed some.
+        from fastexec._process.errors import WorkerCrashed
 
         if isinstance(reason, _OverMemory):
             return WorkerCrashed(worker.pid, exitcode, str(reason), over_memory_limit=True)

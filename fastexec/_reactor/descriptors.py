@@ -6,7 +6,7 @@ from typing import Any
 
 
 def descriptor_of(file: Any) -> int:
-    """The descriptor that it is or has. Raise ValueError if that is closed."""
+    """`file` itself, or its fileno(). Raises ValueError if that descriptor is closed."""
     descriptor = file.fileno() if hasattr(file, "fileno") else file
     if type(descriptor) is not int:
         raise TypeError(f"expected a descriptor or an object with fileno(), not {file!r}")

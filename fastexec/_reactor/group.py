@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar, TypeVarTuple
+from typing import TypeVar, TypeVarTuple
 
 from fastexec._core.engine import CancellationToken, CancellationTokenEx, Task, live
 from fastexec._core.errors import QueueFull
@@ -19,7 +19,10 @@ Ts = TypeVarTuple("Ts")
 
 
 class TriggerFactory:
-    """Callbacks run as ordinary tasks. One that raises is logged on the `fastexec` logger."""
+    """The methods that make groups and triggers, which executors and groups share.
+
+    Callbacks run as ordinary tasks. One that raises is logged on the `fastexec` logger.
+    """
 
     def _as_parent(self) -> Parent:
         raise NotImplementedError
@@ -32,7 +35,20 @@ class TriggerFactory:
         token: CancellationToken | None = None,
         timeout: float | None = None,
     ) -> "Group":
-        """A group, whose settings are the defaults of everything made through it."""
+        """A group, whose settings are the defaults of everything made through it.
+
+        A setting that is None comes from the enclosing group, if there is one.
+
+        Args:
+            priority: The lane of its tasks and callbacks.
+            dispatch: Where its tasks' replies run.
+            token: A token that cancels its tasks, callbacks and I/O.
+            timeout: Seconds that each of its tasks and callbacks may run.
+
+        Raises:
+            RuntimeError: The enclosing group is closed, or (ExecutorShutdown) the executor is.
+            TypeError, ValueError: An argument is invalid.
+        """
         return Group(self._as_parent(), priority, dispatch, token, timeout)
 
     def work(
@@ -41,7 +57,10 @@ class TriggerFactory:
         *,
         priority: Priority | None = None,
     ) -> Work[T]:
-        """An object whose submit(*args) runs `callback(token, *args)`, any number of times."""
+        """An object whose submit(*args) runs `callback(token, *args)`, any number of times.
+
+        `priority` and the errors are as in group().
+        """
         return Work(self._as_parent(), callback, priority)
 
     def timer(
@@ -52,7 +71,10 @@ class TriggerFactory:
         *,
         priority: Priority | None = None,
     ) -> Timer:
-        """Run `callback(token)` in `due` seconds, and then every `period`."""
+        """Run `callback(token)` in `due` seconds, and then every `period` seconds.
+
+        `due` and `period` are as in Timer.set(). `priority` and the errors are as in group().
+        """
         return Timer(self._as_parent(), callback, due, period, priority)
 
     def watch(
@@ -65,8 +87,13 @@ class TriggerFactory:
     ) -> Watch:
         """Run `callback(token, signalled)` once, when the waitable is ready or time is up.
 
-        A waitable is a readable descriptor or object with fileno(), a token, a task, a child
-        process or a fastexec.Event.
+        `priority` and the errors are as in group().
+
+        Args:
+            waitable: A readable descriptor or object with fileno(), a token, a task, a child
+                process or a fastexec.Event. A closed file or unstarted process is a ValueError.
+            callback: Its `signalled` is True if the waitable is ready, and False on timeout.
+            timeout: The most seconds to wait, or None for no limit.
         """
         return Watch(self._as_parent(), waitable, callback, timeout, priority)
 
@@ -77,14 +104,24 @@ class TriggerFactory:
         *,
         priority: Priority | None = None,
     ) -> IO:
-        """An object whose read() and write() return tasks, and hold no worker while they wait."""
+        """An object whose read() and write() return tasks, and hold no worker while they wait.
+
+        `priority` and the errors are as in group().
+
+        Args:
+            file: A socket, pipe or regular file, or its descriptor. A closed one is a ValueError,
+                and a TLS socket a TypeError.
+            callback: Called as `callback(token, task)` after each operation. On a process
+                executor it is a TypeError.
+        """
         return IO(self._as_parent(), file, callback, priority)
 
 
 class Group(Member, TriggerFactory):
     """Carries defaults, and owns what is made through it, with its forks and continuations.
 
-    Leaving `with group:` closes it; leaving by an exception cancels its members first.
+    It comes from group(), on an executor or another group. Leaving `with group:` closes it;
+    leaving by an exception cancels its members first.
     """
 
     def __init__(
@@ -108,12 +145,16 @@ class Group(Member, TriggerFactory):
         priority: Priority | None = None,
         dispatch: Dispatch | None = None,
         *,
-        args: Iterable[Any] = (),
+        args: Iterable[object] = (),
         token: CancellationToken | None = None,
         timeout: float | None = None,
         queue_timeout: float | None = 0,
     ) -> Task[T]:
-        """The executor's submit(), with the group's defaults. Both tokens can cancel the task."""
+        """Executor.submit(), with the group's defaults for the arguments that are None.
+
+        Either `token` or the group's token can cancel the task. It raises what Executor.submit()
+        does, and RuntimeError if the group is closed.
+        """
         dispatch = self._dispatch if dispatch is None else dispatch
         task = self._scope.submit(
             worker, reply, priority, dispatch, args, token, timeout, queue_timeout, True
@@ -122,10 +163,30 @@ class Group(Member, TriggerFactory):
             raise self._refusal()
         return task
 
-    def try_submit(self, worker: Callable[..., T], *args: Any, **options: Any) -> Task[T] | None:
+    def try_submit(
+        self,
+        worker: Callable[[CancellationTokenEx, *Ts], T],
+        reply: Callable[[Task[T]], object] | None = None,
+        priority: Priority | None = None,
+        dispatch: Dispatch | None = None,
+        *,
+        args: Iterable[object] = (),
+        token: CancellationToken | None = None,
+        timeout: float | None = None,
+        queue_timeout: float | None = 0,
+    ) -> Task[T] | None:
         """Like submit(), but return None if the queue is full or the group is closed."""
         try:
-            return self.submit(worker, *args, **options)
+            return self.submit(
+                worker,
+                reply,
+                priority,
+                dispatch,
+                args=args,
+                token=token,
+                timeout=timeout,
+                queue_timeout=queue_timeout,
+            )
         except QueueFull:
             return None
         except RuntimeError:
@@ -139,9 +200,11 @@ class Group(Member, TriggerFactory):
         self._scope.cancel()
 
     def wait_for_idle(self, timeout: float | None = None) -> bool:
-        """Block until its tasks and callbacks are done and have replied, or time is up.
+        """Block until its tasks and replies have run (True), or `timeout` seconds pass (False).
 
-        Raises RuntimeError from one of them, where it could never end.
+        Raises:
+            RuntimeError: The caller is one of them, so the wait could never end.
+            ValueError: `timeout` is negative.
         """
         return self._scope.wait(timeout)
 

@@ -48,9 +48,9 @@ def _no_callback(token: CancellationTokenEx, task: Task[Any]) -> None:
 class IO(Trigger):
     """Reads and writes on a socket, pipe or regular file that hold no worker while they wait.
 
-    An operation that a task starts is cancelled with that task. `callback(token, task)` runs
-    after each one. Closing cancels reads that still wait on a stream and finishes the rest.
-    The file itself stays open, and is the caller's to close.
+    It comes from io(), on an executor or group. An operation that a task starts is cancelled
+    with that task. `callback(token, task)` runs after each one. Closing cancels reads that still
+    wait on a stream and finishes the rest. The file itself stays open, for the caller to close.
     """
 
     def __init__(
@@ -77,7 +77,16 @@ class IO(Trigger):
         self._join_parent()
 
     def read(self, size: int, *, offset: int | None = None) -> Task[bytes]:
-        """Read up to `size` bytes. The result is empty at the end. Regular files need `offset`."""
+        """Read up to `size` bytes. The task gives b"" at the end, or fails with the OSError.
+
+        Args:
+            size: The most bytes to read, at least 1.
+            offset: Where to read. A regular file needs one, and a socket or pipe takes none.
+
+        Raises:
+            ValueError: `size` or `offset` is invalid, or the file is closed.
+            RuntimeError: This object is closed.
+        """
         size = checked_count(size, "size", 1)
         offset = self._checked_offset(offset)
         with self._guard():
@@ -89,7 +98,10 @@ class IO(Trigger):
         return promise.task
 
     def write(self, data: "ReadableBuffer", *, offset: int | None = None) -> Task[int]:
-        """Write all of `data`. The result is the count, which is short if cancelled guarded."""
+        """Write all of `data`. The task gives the count, which is short if it is cancelled midway.
+
+        `offset` and the errors are as in read().
+        """
         data = data if type(data) is bytes else memoryview(data).tobytes()
         offset = self._checked_offset(offset)
         with self._guard():
@@ -101,7 +113,11 @@ class IO(Trigger):
         return promise.task
 
     def wait_for_callbacks(self, cancel_pending: bool = False) -> None:
-        """Block until the callback of every operation that is done has run."""
+        """Block until the callback of every operation that is done has run.
+
+        `cancel_pending` cancels queued callbacks and signals running ones.
+        Raises RuntimeError from its own callback.
+        """
         for task in list(self._pending):
             finish_announcing(task)
         super().wait_for_callbacks(cancel_pending)
@@ -119,7 +135,7 @@ class IO(Trigger):
         return ReentrancyGuard(self._parent.scheduler)
 
     def _begin(self, waits_for_a_peer: bool) -> tuple[Promise, _Open | None]:
-        """A new operation and what it works on, or None for that if it is already cancelled."""
+        """A new operation and the open file, which is None if the operation was cancelled here."""
         scope = self._scope
         promise = Promise(scope.scheduler, scope.priority, scope.token_with(current_token()))
         task = promise.task
@@ -186,8 +202,8 @@ class IO(Trigger):
         for task in pending:
             task.wait_for()
             finish_announcing(task)
-        # Now, since a peer may be waiting for the end. A file's cancelled read may still be
-        # under way, so that descriptor closes with its last reference.
+        # Close a stream's descriptor now, since a peer may be waiting for end of file. A regular
+        # file's cancelled read may still be under way, so that one closes with its last reference.
         if opened and self._is_stream:
             opened.reads.close()
             opened.writes.close()

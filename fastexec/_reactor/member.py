@@ -19,7 +19,7 @@ class Parent(NamedTuple):
 
 
 class Member:
-    """Its parent holds it weakly. Whatever may still trigger it holds it strongly."""
+    """A group or trigger. Its parent holds it weakly, and whatever may trigger it, strongly."""
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class Member:
         """Withdraw whatever is waiting to trigger it. It can be armed again."""
 
     def _stop(self, cancel: bool) -> None:
-        """It or its parent has begun to close."""
+        """Called when it or its parent begins to close."""
 
     def _wait_and_release(self, cancel: bool) -> None:
         self._scope.wait_to_close()
@@ -104,7 +104,7 @@ class Trigger(Member):
 
 
 class ArmedTrigger(Trigger):
-    """One that fires by itself."""
+    """A trigger that fires by itself once it is armed: a timer or a watch."""
 
     def _may_arm(self) -> bool:
         if not self._is_closed():

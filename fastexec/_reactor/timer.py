@@ -11,8 +11,8 @@ from fastexec._reactor.member import ArmedTrigger, Parent
 class Timer(ArmedTrigger):
     """Runs `callback(token)` when it is due, and then every period if it has one.
 
-    Ticks keep to their first schedule. One that comes while a callback is still queued or
-    running is skipped.
+    It comes from timer(), on an executor or group. Ticks do not drift. One that comes while a
+    callback is still queued or running is skipped.
     """
 
     def __init__(
@@ -29,9 +29,15 @@ class Timer(ArmedTrigger):
         self.set(due, period)
 
     def set(self, due: float | None, period: float | None = None) -> None:
-        """Replace the schedule. `due` is seconds from now, and defaults to one period.
+        """Replace the schedule. With neither `due` nor `period`, the timer is disarmed.
 
-        With neither, the timer is disarmed.
+        Args:
+            due: Seconds until the first call. The default is one period.
+            period: Seconds between calls, or None for a single call.
+
+        Raises:
+            ValueError: `due` is negative, or `period` is not positive and finite.
+            RuntimeError: The timer is closed.
         """
         if due is None and period is None:
             self._ticker.cancel()

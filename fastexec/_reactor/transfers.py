@@ -1,4 +1,4 @@
-"""Moving bytes without holding a worker: streams on the reactor thread, files on helpers."""
+"""Moving bytes without holding a worker: streams on the clock's thread, files on helpers."""
 
 import contextlib
 import errno
@@ -74,8 +74,8 @@ class StreamQueue:
     """The operations in one direction of a socket or pipe, done in order.
 
     Bytes move only while an operation is claimed, so one that ends cancelled has moved none.
-    Only the reactor thread moves them. Other threads add and remove operations, each in one step
-    on a deque, so there is no lock for a signal handler to find held.
+    Only the clock's thread moves them. Other threads add and remove operations, each in one step
+    on a deque, so there is no lock on which a signal handler could deadlock.
     """
 
     def __init__(self, descriptor: Descriptor, *, writes: bool) -> None:
@@ -84,7 +84,7 @@ class StreamQueue:
         self._interest = Interest(descriptor.number, writes)
 
     def close(self) -> None:
-        """Let go of the descriptor. Every operation must be done, even one yet to be added."""
+        """Stop watching the descriptor. Every operation must be done, even one yet to be added."""
         self._interest.close()
 
     def add(self, operation: StreamOperation) -> None:
@@ -107,7 +107,7 @@ class StreamQueue:
             self._update_interest()
 
     def _advance(self, operation: StreamOperation) -> bool:
-        """Return whether it is over."""
+        """Move what bytes can be moved, and return whether the operation is over."""
         promise = operation.promise
         if promise.task.done() or not (operation.progress or promise.claim()):
             return True
@@ -127,7 +127,7 @@ class StreamQueue:
         if operation.promise.task.done():
             self._remove(operation)
             self._update_interest()
-        else:  # it is claimed, so only the reactor thread knows how far it has got
+        else:  # it is claimed, so only the clock's thread knows how far it has got
             Ticker().set(0, 0, lambda: self._cut_short(operation))
 
     def _cut_short(self, operation: StreamOperation) -> None:
@@ -150,7 +150,7 @@ class StreamQueue:
     def _update_interest(self) -> None:
         if not self._operations:
             self._interest.disarm()
-        if self._operations:  # looked at again, since one may have come before the disarming
+        if self._operations:  # checked again, since one may have been added before the disarming
             self._interest.arm(self._on_ready)
 
 
@@ -178,8 +178,8 @@ def _file_helpers() -> NativeExecutorBase:
 
 
 def _read(token: object, promise: Promise, descriptor: Descriptor, size: int, offset: int) -> None:
-    # Claimed only afterwards, so that cancelling never waits for a stalled disk. The bytes stay
-    # in the file.
+    # It is claimed only after the read, so that cancelling never waits for a stalled disk.
+    # Dropping the result loses nothing, since the bytes stay in the file.
     if promise.task.done():
         return
     try:

@@ -1,4 +1,4 @@
-"""Hearing, once, that something has happened: the kinds of thing that a watch can wait for."""
+"""Subscribing to each kind of thing that a watch can wait for."""
 
 import errno
 import os
@@ -67,13 +67,13 @@ class _Waiter:
 
 
 def subscribe_to_future(future: Future[Any], signal: Callable[[], object]) -> Undo:
-    # As a waiter: a done-callback could not be removed, and may have to queue behind others.
+    # It uses a waiter, since a done-callback cannot be removed and may be queued behind others.
     waiter = _Waiter(signal)
     if not add_waiter(future, waiter):
         return _signal_now(signal)
 
     def undo() -> None:
-        if not waiter.told:  # or this may be inside the future's walk over its waiters
+        if not waiter.told:  # once told, the future may still be iterating over its waiters
             remove_waiter(future, waiter)
 
     return undo

@@ -40,7 +40,10 @@ class _Arming:
 
 
 class Watch(ArmedTrigger):
-    """Runs `callback(token, signalled)` once: with True when ready, with False on timeout."""
+    """Runs `callback(token, signalled)` once: with True when ready, with False on timeout.
+
+    It comes from watch(), on an executor or group.
+    """
 
     def __init__(
         self,
@@ -60,7 +63,14 @@ class Watch(ArmedTrigger):
     def set(
         self, waitable: Waitable | None = None, timeout: float | EllipsisType | None = ...
     ) -> None:
-        """Arm it again, replacing any wait under way. What is left out stays as it was."""
+        """Arm it again, replacing any wait under way.
+
+        `waitable` and `timeout` are as in watch(), and keep their last values if left out.
+
+        Raises:
+            RuntimeError: The watch is closed.
+            TypeError, ValueError: An argument is invalid.
+        """
         waitable = self._waitable if waitable is None else waitable
         timeout = self._timeout if timeout is ... else timeout
         seconds = checked_seconds(timeout, "timeout")

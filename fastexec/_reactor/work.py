@@ -1,4 +1,4 @@
-"""Work: a callback that is triggered by hand."""
+"""Work: a callback that the program triggers itself."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, TypeVarTuple
@@ -12,7 +12,7 @@ Ts = TypeVarTuple("Ts")
 
 
 class Work(Trigger, Generic[T]):
-    """Runs `callback(token, *args)` once for each submit()."""
+    """Runs `callback(token, *args)` once for each submit(). It comes from an executor's work()."""
 
     def __init__(
         self,
@@ -23,8 +23,11 @@ class Work(Trigger, Generic[T]):
         super().__init__(parent, callback, priority)
         self._join_parent()
 
-    def submit(self, *args: Any) -> Task[T]:
-        """Queue one call. A full queue delays it, and never refuses it."""
+    def submit(self, *args: object) -> Task[T]:
+        """Queue one call with `args`. A full queue delays it, and never refuses it.
+
+        Raises RuntimeError if this is closed, which is ExecutorShutdown if its executor is.
+        """
         task: Task[Any] | None = self._scope.fire(self._callback, args, by_hand=True)
         if task is None:
             raise self._refusal()

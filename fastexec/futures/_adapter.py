@@ -28,15 +28,15 @@ T = TypeVar("T")
 
 
 class Workers:
-    """Our side of a pool. It stands apart so that a subclass of the pool may use any name.
+    """A pool's own state, kept in a separate object so that a subclass may use any name.
 
-    The three sets sort the standard pool's private names by what assigning to one calls for.
+    The three sets group the standard pool's private names by what assigning to one requires.
     _standard.py explains the ways in which a pool can run.
     """
 
     closed_flag: ClassVar[str]
     settings: ClassVar[frozenset[str]]
-    """Our workers follow these."""
+    """Our workers are reconfigured when one of these is assigned."""
     state: ClassVar[frozenset[str]]
     """The standard `submit` uses these."""
     code: ClassVar[frozenset[str]]
@@ -54,21 +54,21 @@ class Workers:
         pool._fastexec = self
 
     def configure(self, pool: Any) -> None:
-        """Follow the pool's settings."""
+        """Apply the pool's settings to our workers."""
         raise NotImplementedError
 
     def on_assignment(self, pool: Any, name: str) -> None:
         if name in self.settings:
             try:
                 self.configure(pool)
-            except (AttributeError, TypeError, ValueError):  # it makes no sense to our workers
-                self.stand_down(pool, name)
+            except (AttributeError, TypeError, ValueError):  # our workers cannot use that value
+                self.use_standard_workers(pool, name)
         elif name in self.state:
             use_standard_submit(pool)
         elif name in self.code:
-            self.stand_down(pool, name)
+            self.use_standard_workers(pool, name)
 
-    def stand_down(self, pool: Any, replaced: str) -> None:
+    def use_standard_workers(self, pool: Any, replaced: str) -> None:
         """Leave all later calls to the standard workers. Ours finish what they have, and end."""
         self.replaced_by = replaced
         scheduler_of(pool).close(False)
@@ -89,15 +89,23 @@ class Adapter(StandardExecutorBase):
     def map(
         self,
         fn: Callable[..., T],
-        *iterables: Iterable[Any],
+        *iterables: Iterable[object],
         timeout: float | None = None,
         chunksize: int = 1,
         buffersize: int | None = None,
     ) -> Iterator[T]:
         """Like the built-in map(), with the calls made concurrently.
 
-        Every call is submitted at once, unless `buffersize` limits how far they run ahead of the
-        results. `timeout` counts from this call. `chunksize` matters only to processes.
+        Args:
+            fn: Called with one item from each iterable.
+            iterables: The arguments.
+            timeout: Seconds from this call, after which the iterator raises TimeoutError.
+            chunksize: How many calls go to a worker process at a time. Threads ignore it.
+            buffersize: How far calls may run ahead of the results. By default all are submitted.
+
+        Raises:
+            TypeError, ValueError: `buffersize` is not a positive integer.
+            RuntimeError: The pool is shut down or broken.
         """
         if not is_original(standard_member(self, "map")):
             options = {} if buffersize is None else {"buffersize": buffersize}
@@ -130,13 +138,18 @@ class Adapter(StandardExecutorBase):
                 scheduler_of(self).shutdown(cancel_queued=False, signal_running=False, wait=True)
 
     def get_stats(self) -> ExecutorStats:
-        """The counters, all taken at one instant."""
+        """The counters, all taken at one instant.
+
+        Raises RuntimeError if the pool runs on the standard workers, which keep no counts.
+        """
         return _own_scheduler(self).stats()
 
     def wait_for_idle(self, timeout: float | None = None) -> bool:
-        """Block until nothing is queued or running (True), or time is up.
+        """Block until nothing is queued or running (True), or `timeout` seconds pass (False).
 
-        Raises RuntimeError from the pool's own call, where it could never end.
+        Raises:
+            RuntimeError: The caller is the pool's own call, or the pool runs on standard workers.
+            ValueError: `timeout` is negative.
         """
         return _own_scheduler(self).wait_for_idle(timeout)
 
@@ -183,7 +196,7 @@ def _own_scheduler(pool: Adapter) -> Scheduler:
 def _submit_each(
     executor: "weakref.ref[Adapter]", fn: Callable[..., T], calls: Iterator[tuple[Any, ...]]
 ) -> Iterator[Future[T]]:
-    """Results that nobody reads must not keep the executor alive."""
+    """Submit a call for each item taken. The reference is weak so that the pool can be dropped."""
 
     def submit_next() -> Future[T] | None:
         if (alive := executor()) is None or (args := next(calls, None)) is None:
@@ -200,7 +213,8 @@ def _results_in_order(
         while futures:
             if more is not None:
                 futures.extend(itertools.islice(more, 1))
-            # Waited for in place, so that a timeout cancels it too. No variable keeps its result.
+            # Wait before popping, so that a timeout cancels this future too. No variable holds the
+            # result, so that the caller can free it.
             futures[0].result(None if deadline is None else seconds_left(deadline))
             yield futures.popleft().result()
     finally:

@@ -65,7 +65,7 @@ class InterruptibleChild(Child):
             signal.pthread_kill(self._main_thread, signal.SIGINT)
 
     def _must_pass_on_ctrl_c(self, token: SharedToken) -> bool:
-        """The pool gives this reason only after Ctrl-C, which may have reached the parent alone.
+        """The pool cancels with SHUTDOWN only after Ctrl-C, which may have reached only the parent.
 
         An initializer may have chosen to ignore Ctrl-C, or to handle it in its own way.
         """

@@ -34,13 +34,13 @@ _launching_threads: set[int] = set()
 _daemon_flag_locks: "dict[BaseProcess, threading.Lock]" = {}
 
 
-def _disown_inherited_workers() -> None:
+def _forget_inherited_workers() -> None:
     """After a bare os.fork(), multiprocessing would try to join the parent's workers at exit."""
     forget_multiprocessing_children(_launched)
     _launching_threads.clear()
 
 
-os.register_at_fork(after_in_child=_disown_inherited_workers)
+os.register_at_fork(after_in_child=_forget_inherited_workers)
 
 
 class MultiprocessingCodec(Codec):
@@ -95,7 +95,7 @@ def _poll_one_at_a_time(popen: Any) -> None:
         if not lock.acquire(blocking=flag != os.WNOHANG):
             return this.returncode
         try:
-            # multiprocessing takes a child that other code has reaped for one that still runs.
+            # multiprocessing thinks that a child is still running if other code has reaped it.
             is_our_child = this.method != "forkserver"
             if original(this, flag) is None and is_our_child and child.poll() is not None:
                 this.returncode = child.wait()
@@ -113,24 +113,24 @@ class ContextLauncher:
         self, context: Any, initializer: functools.partial[object] | None, worker_count: int
     ) -> None:
         main = sys.modules["__main__"]
-        self._forks = forks = context.get_start_method() == "fork"
+        self._uses_fork = uses_fork = context.get_start_method() == "fork"
         self.first_message: list[bytes] = []
         self._context = context
         self._initializer = initializer
         self._main_file = getattr(main, "__file__", None)
         # A notebook or `python -c` has no main script for a new interpreter to import.
         has_script = self._main_file is not None or getattr(main, "__spec__", None) is not None
-        self.codec: Codec = MultiprocessingCodec(shares_main=forks or has_script)
+        self.codec: Codec = MultiprocessingCodec(shares_main=uses_fork or has_script)
         # As in the standard pool, every fork is made before any thread of ours exists.
-        self.launches_at_submit = worker_count if forks else 1
+        self.launches_at_submit = worker_count if uses_fork else 1
 
     def launch(self, ends: ChildEnds) -> ContextProcess:
         if self._main_file is not None:  # Python deletes it when the script reaches its end
             vars(sys.modules["__main__"]).setdefault("__file__", self._main_file)
-        job = _Job(ends, self.codec, self._initializer)
-        if self._forks:
-            job.lasting_imports = wait_for_imports()
-        process = self._context.Process(target=job, daemon=False)
+        worker_main = _WorkerMain(ends, self.codec, self._initializer)
+        if self._uses_fork:
+            worker_main.lasting_imports = wait_for_imports()
+        process = self._context.Process(target=worker_main, daemon=False)
         _launched.add(process)
         with _not_reentered(), _allowed_children():
             try:
@@ -163,7 +163,7 @@ def _not_reentered() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _allowed_children() -> Iterator[None]:
-    """A daemonic process may not have children, lest they be orphaned. Ours die with it."""
+    """Lift multiprocessing's ban on a daemon's children. Ours die with it, and leave no orphans."""
     this = multiprocessing.current_process()
     if not this.daemon and this not in _daemon_flag_locks:
         yield
@@ -176,7 +176,7 @@ def _allowed_children() -> Iterator[None]:
             this.daemon = True
 
 
-class _Job:
+class _WorkerMain:
     """A worker process's main function. Only spawn and forkserver pickle it."""
 
     def __init__(
@@ -190,7 +190,7 @@ class _Job:
     def __reduce__(self) -> tuple[Any, ...]:
         # Queues and locks in the initializer's arguments can be pickled now, and only now.
         initializer = b"".join(self._codec.dump(self._initializer, to_worker=True))
-        return _unpickle_job, ([DupFd(end) for end in self._ends], self._codec, initializer)
+        return _unpickle_worker_main, ([DupFd(end) for end in self._ends], self._codec, initializer)
 
     def __call__(self) -> None:
         release_inherited_locks(self.lasting_imports)
@@ -201,5 +201,5 @@ class _Job:
             run_initializer(self._initializer)
 
 
-def _unpickle_job(ends: list[Any], codec: Codec, initializer: bytes) -> _Job:
-    return _Job(ChildEnds(*(end.detach() for end in ends)), codec, pickle.loads(initializer))
+def _unpickle_worker_main(ends: list[Any], codec: Codec, initializer: bytes) -> _WorkerMain:
+    return _WorkerMain(ChildEnds(*(end.detach() for end in ends)), codec, pickle.loads(initializer))

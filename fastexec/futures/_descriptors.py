@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from multiprocessing import resource_sharer
 from typing import Any
 
-_BUDGET_SHARE = 2 << 20  # what one descriptor counts as, in the bytes of waiting pickles
+_BUDGET_SHARE = 2 << 20  # bytes that one descriptor counts as, in the budget for pickled calls
 
 duplicates: ContextVar[list[Any] | None] = ContextVar("duplicates", default=None)
 """While a call is pickled, this collects the duplicates made of its connections and sockets."""
@@ -21,7 +21,7 @@ def reduce_duplicate(duplicate: Any) -> Any:
 
 
 class RequestWithDescriptors(list[bytes]):
-    """Each duplicate stays open until a worker fetches it. If this is never sent, none will."""
+    """A request that closes its duplicate descriptors if it is dropped without being sent."""
 
     def __init__(self, parts: Iterable[bytes], duplicates: list[Any]) -> None:
         super().__init__(parts)
@@ -42,7 +42,7 @@ def close_duplicates(unfetched: list[Any]) -> None:
 
 
 def close_pipes_of_failed_fork(error: OSError) -> None:
-    """multiprocessing opens two before it forks. We try again often enough to run out."""
+    """multiprocessing leaks two pipes if fork() fails, and our retries would run out of them."""
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if frame.f_globals["__name__"] == "multiprocessing.popen_fork":
             for names in (("parent_r", "child_w"), ("child_r", "parent_w")):

@@ -35,7 +35,7 @@ def is_original(member: object) -> bool:
 
 
 def standard_member(pool: object, name: str) -> object:
-    """What our class hides under that name: the standard class's, or a mixin's."""
+    """The member that our class overrides under that name: the standard class's, or a mixin's."""
     bases = type(pool).__mro__
     return next(
         vars(cls)[name] for cls in bases[bases.index(ExecutorBase) + 1 :] if name in vars(cls)

@@ -17,17 +17,17 @@ LAZY_ATTRIBUTES = frozenset(
     | {"_shutdown_lock", "_cancel_pending_futures", "_force_shutting_down"}
     | {"_safe_to_dynamically_spawn_children"}
 )
-"""They hold pipes and semaphores, so they are made only once something asks for one."""
+"""These hold pipes and semaphores, so they are made only once something asks for one."""
 
 
 def add_standard_attributes(pool: Any, standard_class: Any) -> None:
-    """Give the pool those that it lacks, with a work item for each call that it already has."""
+    """Add the lazy attributes that the pool lacks, with a work item for each unfinished call."""
     model = object.__new__(standard_class)
     standard_class.__init__(model, 1, pool._mp_context)
     for name in LAZY_ATTRIBUTES & vars(model).keys():
         vars(pool).setdefault(name, vars(model)[name])
     pending = pool._pending_work_items
-    if pending is model._pending_work_items:  # or another thread, or the program, came first
+    if pending is model._pending_work_items:  # otherwise another thread or the program set it first
         for number, task in zip(itertools.count(-1, -1), scheduler_of(pool).unfinished_tasks()):
             pending[number] = SimpleNamespace(future=task)
             task.add_done_callback(functools.partial(_forget, pending, number))

@@ -53,7 +53,7 @@ else:
 
 
 def _run(item: Any) -> object:
-    """It ends as the item's future does, so that its task and the stats tell the truth."""
+    """Run a work item, and end as its future did, so that the task and the stats agree with it."""
     item.run(*_RUN_ARGUMENTS)
     future = getattr(item, "future", None)
     try:

@@ -38,7 +38,20 @@ _StandardPool = standard.ProcessPoolExecutor  # a program may go on to put ours 
 
 
 class ProcessPoolExecutor(Adapter, standard.ProcessPoolExecutor):
-    """concurrent.futures.ProcessPoolExecutor, except that a crash fails only its own call."""
+    """concurrent.futures.ProcessPoolExecutor, except that a crash fails only its own call.
+
+    Args:
+        max_workers: How many processes. The default is the CPUs that this process may use.
+        mp_context: The multiprocessing context that starts them.
+        initializer: Called in each new process. If it raises, the pool is broken.
+        initargs: The initializer's arguments.
+        max_tasks_per_child: Calls after which a process is replaced. With it, the default context
+            is "spawn".
+
+    Raises:
+        TypeError: `initializer` is not callable, or `max_tasks_per_child` is not an integer.
+        ValueError: A count is not positive, or `max_tasks_per_child` is given with "fork".
+    """
 
     _fastexec: "_ProcessWorkers"
     _initializer: Callable[..., Any] | None
@@ -48,7 +61,7 @@ class ProcessPoolExecutor(Adapter, standard.ProcessPoolExecutor):
         max_workers: int | None = None,
         mp_context: BaseContext | None = None,
         initializer: Callable[..., object] | None = None,
-        initargs: Iterable[Any] = (),
+        initargs: Iterable[object] = (),
         *,
         max_tasks_per_child: int | None = None,
     ) -> None:
@@ -75,23 +88,27 @@ class ProcessPoolExecutor(Adapter, standard.ProcessPoolExecutor):
             self._max_tasks_per_child = max_tasks_per_child
             self._shutdown_thread = False
         workers = _ProcessWorkers(self)
-        # They never retire, since programs keep state in their workers.
+        # Its workers never retire, since programs keep state in them.
         scheduler = process_scheduler(workers.process_set)(1, idle_timeout=None, covers_waits=False)
         workers.attach(self, scheduler, _StandardPool)
         if replaced:
-            workers.stand_down(self, replaced)
+            workers.use_standard_workers(self, replaced)
         # A child of multiprocessing joins its own children before our exit hook has run.
         multiprocessing.util.Finalize(self, _close, (weakref.ref(scheduler),), exitpriority=0)
 
     def map(
         self,
         fn: Callable[..., T],
-        *iterables: Iterable[Any],
+        *iterables: Iterable[object],
         timeout: float | None = None,
         chunksize: int = 1,
         buffersize: int | None = None,
     ) -> Iterator[T]:
-        """Like the built-in map(), sending the calls to the workers `chunksize` at a time."""
+        """Like the built-in map(), sending the calls to the workers `chunksize` at a time.
+
+        The arguments and errors are ThreadPoolExecutor.map()'s. A `chunksize` under 1 is a
+        ValueError.
+        """
         if chunksize < 1:
             raise ValueError("chunksize must be >= 1.")
         if chunksize == 1 or not is_original(standard_member(self, "map")):
@@ -175,12 +192,12 @@ class _ProcessWorkers(Workers):
         if not (pool._shutdown_thread and name in self.code):  # the standard `shutdown` clears them
             super().on_assignment(pool, name)
 
-    def stand_down(self, pool: Any, replaced: str) -> None:
-        super().stand_down(pool, replaced)
+    def use_standard_workers(self, pool: Any, replaced: str) -> None:
+        super().use_standard_workers(pool, replaced)
         vars(pool).setdefault("_processes", {})
 
     def processes(self) -> dict[int, BaseProcess]:
-        """A program that asks for them may mean to kill them, to abort the pool."""
+        """The pool's `_processes`. A program that reads it may mean to abort the pool by a kill."""
         self.process_set.abort_signals.add(signal.SIGKILL)
         processes = (worker.process for worker in list(self.process_set.members))
         wrapped = {each.pid: each.wrapped for each in processes if isinstance(each, ContextProcess)}

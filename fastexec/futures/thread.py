@@ -29,7 +29,19 @@ _StandardPool = standard.ThreadPoolExecutor  # a program may go on to put ours i
 
 
 class ThreadPoolExecutor(Adapter, standard.ThreadPoolExecutor):
-    """concurrent.futures.ThreadPoolExecutor, with get_stats() and wait_for_idle() added."""
+    """concurrent.futures.ThreadPoolExecutor, with get_stats() and wait_for_idle() added.
+
+    Args:
+        max_workers: How many threads. The default is the standard pool's.
+        thread_name_prefix: The start of their names.
+        initializer: Called on each new thread. If it raises, the pool is broken.
+        initargs: The initializer's arguments.
+        context_options: Passed on to the standard class, which takes them since Python 3.14.
+
+    Raises:
+        TypeError: `initializer` is not callable.
+        ValueError: `max_workers` is not positive.
+    """
 
     _work_queue: Any
 
@@ -38,15 +50,15 @@ class ThreadPoolExecutor(Adapter, standard.ThreadPoolExecutor):
         max_workers: int | None = None,
         thread_name_prefix: str = "",
         initializer: Callable[..., object] | None = None,
-        initargs: Iterable[Any] = (),
-        **context_options: Any,
+        initargs: Iterable[object] = (),
+        **context_options: object,
     ) -> None:
         self._fastexec = None  # type: ignore[assignment]  # a program may call this to restart
         as_standard(self).__init__(
             max_workers, thread_name_prefix, initializer, initargs, **context_options
         )
         workers = _ThreadWorkers()
-        # They never retire, since programs keep connections and the like in thread-local storage.
+        # Its workers never retire, since programs keep connections in thread-local storage.
         scheduler = Scheduler(
             1, idle_timeout=None, make_runner=workers.make_runner, covers_waits=False
         )
@@ -54,7 +66,7 @@ class ThreadPoolExecutor(Adapter, standard.ThreadPoolExecutor):
         self._work_queue = SchedulerQueue(scheduler)
         workers.attach(self, scheduler, _StandardPool)
         if replaced := find_replaced_code(self, standard, workers.code):
-            workers.stand_down(self, replaced)
+            workers.use_standard_workers(self, replaced)
 
     def _adjust_thread_count(self) -> None:
         if self._fastexec.replaced_by:
@@ -87,14 +99,14 @@ class _ThreadWorkers(Workers):
 
     def on_assignment(self, pool: Any, name: str) -> None:
         if name == "_work_queue" and not isinstance(pool._work_queue, SchedulerQueue):
-            self.stand_down(pool, name)
+            self.use_standard_workers(pool, name)
         super().on_assignment(pool, name)
 
-    def stand_down(self, pool: Any, replaced: str) -> None:
-        super().stand_down(pool, replaced)
+    def use_standard_workers(self, pool: Any, replaced: str) -> None:
+        super().use_standard_workers(pool, replaced)
         if isinstance(pool._work_queue, SchedulerQueue):
             vars(pool)["_work_queue"] = queue.SimpleQueue()
-        if isinstance(pool._threads, set):  # or the standard code would count on ours
+        if isinstance(pool._threads, set):  # or the standard code would count our threads as its
             pool._threads.difference_update(scheduler_of(pool).thread_set.unjoined)
 
     def shut_down(self, pool: Any, wait: bool, cancel: bool) -> None:

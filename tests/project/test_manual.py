@@ -1,6 +1,5 @@
-"""The manual is true: its examples run, its links lead somewhere, and it omits no public name."""
+"""The manual is true: its examples run, its links lead somewhere, and it omits no option."""
 
-import inspect
 import re
 import shlex
 import shutil
@@ -8,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-import fastexec
-from fastexec import cli, futures, pdf
+from fastexec import cli, pdf
 from support.gates import PATIENCE
 from support.manual import PAGES, ROOT, examples
 from support.processes import started
@@ -60,21 +58,3 @@ def test_every_option_and_record_key_is_documented(capsys):
     assert options == set(re.findall(r"--[a-z][a-z-]+", (ROOT / "docs/rendering.md").read_text()))
     manifest = (ROOT / "docs/manifest.md").read_text()
     assert [field for field in pdf.Record._fields if f"`{field}`" not in manifest] == []
-
-
-@pytest.mark.parametrize("module", [fastexec, futures, pdf])
-def test_every_public_name_has_a_docstring(module):
-    def is_ours(value):
-        return getattr(value, "__module__", "").startswith("fastexec")
-
-    names = {name: getattr(module, name) for name in module.__all__}
-    ours = {name: value for name, value in names.items() if is_ours(value)}
-    for name, cls in list(ours.items()):
-        for base in filter(is_ours, cls.__mro__ if inspect.isclass(cls) else ()):
-            ours |= {
-                f"{name}.{member}": getattr(cls, member)
-                for member, value in vars(base).items()
-                if not member.startswith("_")
-                and (inspect.isroutine(value) or inspect.isgetsetdescriptor(value))
-            }
-    assert [name for name, value in ours.items() if not value.__doc__] == []

@@ -1,9 +1,10 @@
-/* parking.pyx. Each atomic operation of the code is one step, so any may be interleaved. */
+/* fastexec/_core/platform/parking.pyx. Each atomic operation of the code is one step, so any may
+   be interleaved. */
 
 mtype = { AWAKE, ASLEEP, NOTIFIED };
 
 mtype state[PARKERS] = AWAKE;
-bit wake_lock[PARKERS];  /* 1 once it has been acquired, until its sleeper takes it back */
+bit wake_lock[PARKERS];  /* 1 from when a waker releases it until its sleeper takes it back */
 
 inline unpark(parker) {
     if
@@ -13,7 +14,7 @@ inline unpark(parker) {
     fi
 }
 
-/* A sleep either waits for the wake_lock, or is cut short by its deadline or a signal. The choice is
+/* A sleep either waits for wake_lock, or is cut short by its deadline or a signal. The choice is
    made first, so that a timeout can race with a wake-up but never make up for a lost one.
    Only a worker may sleep for ever, which is what a label that begins with "end" tells Spin. */
 inline park(parker) {
@@ -79,7 +80,7 @@ inline wake_all_locked(list) {
     od
 }
 
-/* The next parker in this place is a new one. */
+/* Reset the entry, since it stands for a new parker the next time that it is used. */
 inline parker_free(parker) {
     atomic { assert(!wake_lock[parker] && !listed[parker]); state[parker] = AWAKE }
 }

@@ -1,4 +1,4 @@
-/* pool.pyx, under the same names. Jobs are alike, so only their numbers are kept. */
+/* fastexec/_core/queue/pool.pyx, under the same names. Jobs are alike, so they are only counted. */
 
 bool locked, closed, halted;
 byte runnable, held, threads, leaving, searching;

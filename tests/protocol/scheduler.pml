@@ -1,9 +1,10 @@
-/* The threads of worker.pyx, scheduler.pyx and waiting.pyx: two workers that come and go, a
-   submitter, and a thread that may shut the pool down at any moment.
+/* The threads of scheduler/worker.pyx, scheduler/scheduler.pyx and platform/waiting.pyx, in
+   fastexec/_core: two workers that start and retire, a submitter, and a thread that may shut the
+   pool down at any moment.
 
    A lost wake-up leaves the submitter or the closer waiting for ever: an invalid end state.
-   Each #ifdef plants one. Forks, lent slots, capacity, replies and spinning are left out, and
-   memory is sequentially consistent. */
+   Each #ifdef adds such a bug, to show that Spin finds it. Forks, blocked jobs, capacity, replies
+   and spinning are left out, and memory is sequentially consistent. */
 
 #define WORKERS 2
 #define PARKERS 4
@@ -15,10 +16,10 @@
 
 bool registered[WORKERS];
 
-/* Once a thread has left, its process plays the next one to be registered. */
+/* Once a thread has exited, its Spin process models the next one to be registered. */
 active [WORKERS] proctype worker() {
     bool took, acquired;
-end_unborn:
+end_unregistered:
     registered[_pid];
 
 wait_for_task:
@@ -72,7 +73,7 @@ wait_for_task:
     unlock();
     parker_free(_pid);
     registered[_pid] = false;
-    goto end_unborn
+    goto end_unregistered
 }
 
 inline wait_until(holds, parker) {

@@ -22,10 +22,10 @@ cdef extern from * nogil:
 cdef class Alarm:
     """Something to publish at a given time. While armed, the clock holds a reference to it."""
 
-    cdef bint skips_pauses  # fixed: whether it rings later by the time that the process is paused
+    cdef bint skips_pauses  # fixed: whether time in which the process is paused delays it
     # Guarded by the clock's lock
     cdef Py_ssize_t position  # in the heap, from 1, or 0 if not armed
-    cdef double period  # if not 0, it rings again at each such interval
+    cdef double period  # if not 0, it expires again at each such interval
     cdef double paused_before  # the total of the pauses that its due time allows for
 
     cdef int expire(self, PendingCallbacks pending) except -1:
@@ -64,7 +64,7 @@ cdef class Ticker(Alarm):
         return clock.call(self.call_back)
 
     def call_back(self):
-        """Unless it has been cancelled, or set for later, since it rang."""
+        """Run the callback, unless it has been cancelled or set for later since it expired."""
         lock(clock.mutex)
         callback = self.callback if self.position == 0 or self.period != 0 else None
         if self.position == 0:
@@ -94,7 +94,7 @@ cdef class Clock:
     cdef Heap heap
     cdef Parker* sleeper
     cdef double sleeps_until  # 0 while it is awake, or about to be
-    cdef int epoll  # or -1. From then on it sleeps in poll(), and a pipe wakes it.
+    cdef int epoll  # or -1. Once it is set, the thread sleeps in poll() and a pipe wakes it.
     cdef int wake_pipe[2]
 
     def __cinit__(self):
@@ -102,7 +102,7 @@ cdef class Clock:
         self.epoll = -1
 
     cdef int arm(self, Alarm alarm, double due) except -1:
-        """Ring the alarm at `due`, instead of at any time set before."""
+        """Have the alarm expire at `due`, instead of at any time set before."""
         self.start_thread()
         lock(self.mutex)
         cdef bint stored = self.arm_locked(alarm, due)
@@ -161,11 +161,11 @@ cdef class Clock:
     # Its thread
 
     cdef int start_thread(self) except -1:
-        # Only the main thread's hub is sure to go on running.
+        # Start the greenlet on the main thread, since only that thread's hub is sure to keep going.
         if self.green_calls is None and threads_are_green() and may_run_signal_handlers():
             self.start_greenlet()
-        # Racing callers each start one and the spare ones leave, so no caller waits for another.
-        # It is a daemon because a deadline is no reason to stay alive.
+        # Racing callers each start a thread and the extra ones exit, so no caller waits for
+        # another. It is a daemon so that a pending deadline does not keep the program alive.
         if not load(&self.thread_started):
             if threads_are_green():
                 green.unpatched("_thread", "start_new_thread")(self.serve, ())
@@ -191,7 +191,7 @@ cdef class Clock:
                 logger.exception("the timer thread could not deliver an event")
 
     cdef bint sleep(self, Parker* parker) noexcept nogil:
-        """Until an alarm is due or a descriptor is ready, which gives True."""
+        """Sleep until an alarm is due or a descriptor is ready. Return True for a descriptor."""
         cdef double due, seconds
         cdef bint readable = False
         cdef bint overdue = False
@@ -251,13 +251,13 @@ cdef class Clock:
         period = (<Alarm>entry.alarm).period
         if period == 0:
             return self.disarm_locked(<Alarm>entry.alarm)
-        # By whole periods, so that it never drifts, and past any that have been missed.
+        # Advance by whole periods, so that it never drifts, and skip any that were missed.
         entry.due = max(entry.due + period * (floor((now - entry.due) / period) + 1), now + 1e-6)
         heap_sift(&self.heap, entry, 1)
         Py_XINCREF(entry.alarm)
         return entry.alarm
 
-    # What it leaves to others
+    # Work that its thread passes to a greenlet or a helper
 
     cdef int call(self, callback) except -1:
         """On its thread: make a brief call into Python, or have the greenlet do so."""
@@ -267,7 +267,7 @@ cdef class Clock:
             return 0
         try:
             callback()
-        except Exception:  # the others must still be told
+        except Exception:  # one failure must not stop the other callbacks
             logger.exception("the timer thread could not deliver an event")
         return 0
 

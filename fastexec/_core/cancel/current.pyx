@@ -9,11 +9,15 @@ cdef inline void end_body(ThreadState thread) noexcept:
 def current_token():
     """The token of the task that is running here. Outside a task, one that is never cancelled."""
     token = this_thread().token
-    return new_token() if token is None else token  # a shared one would hoard registrations
+    # A new token each time, since a shared one would keep its registrations for ever.
+    return new_token() if token is None else token
 
 
 def defer(fn, /, *args):
-    """Call `fn(*args)` when the current body returns, whatever its outcome, last deferred first."""
+    """Call `fn(*args)` when the current body returns, whatever its outcome, last deferred first.
+
+    Raises RuntimeError outside a task's body. What `fn` raises is logged.
+    """
     cdef ThreadState thread = this_thread()
     check_function(fn, "fn")
     if thread.token is None:

@@ -30,7 +30,7 @@ cdef class Event:
         unlock(mutex)
 
     def wait(self, timeout=None):
-        """Block until it is set (True) or the timeout passes (False)."""
+        """Block until it is set (True) or `timeout` seconds pass (False)."""
         return self._token().wait_for_cancellation(max(as_seconds(timeout, "timeout"), 0))
 
     cpdef CancellationTokenEx _token(self):

@@ -12,8 +12,8 @@ cdef enum:
 
 cdef struct Pauses:
     Mutex* mutex  # the clock's; guards the rest
-    int64_t timeouts  # how many are armed
-    bint is_checked  # a thread is doing so, or is being started
+    int64_t timeouts  # how many task timeouts are armed
+    bint is_checked  # a thread is checking for pauses, or is being started
     double last_running_at
     double total
 

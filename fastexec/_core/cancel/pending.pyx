@@ -1,7 +1,8 @@
-# Cancelling has two phases (invariant 8). Publishing runs no user code, and notes here what
-# it owes. Settling then runs all of that, with no lock held.
+# Cancelling has two phases (invariant 8). Publishing runs no user code, and only lists the
+# callbacks and replies that are due. The second phase runs them, with no lock held.
 
-# Each of a thousand callbacks may wait for idle, and so start the next one inside itself.
+# A callback that waits for idle runs the next callback inside itself. The depth is limited so
+# that a thousand such callbacks do not overflow the stack.
 cdef enum:
     MAX_NESTED_CALLBACKS = 16
 
@@ -17,7 +18,7 @@ cdef class Withdrawable(Listener):
     """A task, as cancellation sees it: something that can end without having run."""
 
     cdef int on_withdrawal(self, PendingCallbacks pending) except -1:
-        """Pass the news on to whatever depends on it, without running any Python code."""
+        """Update whatever depends on it, without running any Python code."""
         raise NotImplementedError
 
     cdef int announce_withdrawal(self, PendingCallbacks pending) except -1:
@@ -27,7 +28,7 @@ cdef class Withdrawable(Listener):
 
 @cython.final
 cdef class CallList:
-    """Calls to make in order. One of them may go on to make the rest."""
+    """Calls to make in order. run() may be re-entered by one of them, and then makes the rest."""
 
     cdef list calls  # function, argument, function, ...
     cdef Py_ssize_t made
@@ -52,13 +53,14 @@ cdef class CallList:
 cdef class PendingCallbacks:
     """What one cancellation still has to do. It belongs to one thread at a time.
 
-    Run it up inside `with`, which settles it on leaving. Meanwhile the thread knows of it, so a
-    handler or callback that waits can run_callbacks it first, or see that it must not wait.
+    Fill it inside a `with` block, which publishes and runs it on leaving. Meanwhile it is on the
+    thread's `pending` list, so a signal handler or callback that is about to wait can run it
+    first, or see that it must not wait.
     """
 
-    cdef list tokens  # cancelled, with listeners yet to hear of it
+    cdef list tokens  # cancelled, with listeners yet to be notified
     cdef list withdrawn  # tasks that have ended without a worker, yet to be announced
-    cdef Py_ssize_t followed  # how many of those have passed the news on
+    cdef Py_ssize_t followed  # how many of those have had on_withdrawal() called
     cdef CallList callbacks
     cdef CallList replies
     cdef object interruption
@@ -77,7 +79,7 @@ cdef class PendingCallbacks:
         return self
 
     def __exit__(self, exc_type, exc_value, traceback):
-        """Publish, then run everything owed. An interrupt is raised after the rest has run."""
+        """Publish, then run the callbacks and replies. An interrupt is raised after all have."""
         cdef ThreadState thread = self.thread
         try:
             if thread.is_clock and clock.defers_python():
@@ -94,7 +96,7 @@ cdef class PendingCallbacks:
             raise self.interruption
 
     cdef int publish(self) except -1:
-        """Carry the news to every linked token, task, continuation and waiter."""
+        """Notify every linked token, task, continuation and waiter."""
         cdef Withdrawable task
         self.spread()
         for task in self.withdrawn:
@@ -141,7 +143,7 @@ cdef class PendingCallbacks:
 
 
 cdef int run_own_pending_callbacks() except -1:
-    """Before a wait for idle: run what only this thread can, and what idleness depends on."""
+    """Run this thread's pending callbacks before it waits for idle. No other thread can."""
     cdef PendingCallbacks pending
     for pending in this_thread().pending[::-1]:
         # No callback may run before its cancellation has been published (invariant 8).

@@ -9,12 +9,12 @@ cdef enum:
 
 
 cdef struct SharedPage:
-    # The parent writes the cancellation and then its ticket, as invariant 7 has it for a flag.
+    # The parent writes the details before `cancelled_ticket`, as it does for a flag (invariant 7).
     int64_t cancelled_ticket  # atomic
     int reason
     double at
     Py_ssize_t message_length
-    int64_t received_ticket  # atomic; the child's word that a task reached it
+    int64_t received_ticket  # atomic; the child writes it when a task arrives
     char message[MAX_SHARED_MESSAGE]
 
 
@@ -48,7 +48,7 @@ cdef class TokenBridge:
     # In the parent
 
     def attach(self, CancellationToken token not None, int cancel_socket):
-        """Mirror the next task's token. A byte on the `cancel_socket` socket alerts the child."""
+        """Mirror the next task's token. A byte sent on `cancel_socket` alerts the child."""
         cdef Mutex* mutex = mutex_for(<void*>self)
         cdef TokenMirror mirror = TokenMirror.__new__(TokenMirror)
         mirror.bridge = self
@@ -132,9 +132,9 @@ cdef class SharedToken(CancellationTokenEx):
             spread_cancellation(self)
 
     def _run(self, function, tuple args, dict kwargs):
-        """Call a body with this as the current token, then let the shared page go.
+        """Call a body with this as the current token, then stop reading the shared page.
 
-        No kwargs at all marks a native body, which takes the token.
+        `kwargs` is None for a native body, which takes the token as its first argument.
         """
         cdef ThreadState thread = this_thread()
         thread.token = self

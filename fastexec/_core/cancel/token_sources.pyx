@@ -5,7 +5,7 @@ cdef str DEADLINE_MESSAGE = "the deadline passed"
 
 @cython.final
 cdef class WeakToken(Listener):
-    """How a parent or the clock refers to a token, which detaches once it is dropped.
+    """A weak reference from a parent or the clock to a token, so that a dropped token is freed.
 
     It holds the token's listeners, and each registration holds its token. So a token that
     has a callback waiting on it, or on a descendant, does not count as dropped.
@@ -31,7 +31,7 @@ cdef class WeakToken(Listener):
 @cython.final
 @cython.no_gc_clear
 cdef class TokenLinks(Alarm):
-    """A token's ties to its parents and to the clock. The token cuts it when it ends."""
+    """A token's links to its parents and the clock, removed when it is cancelled or freed."""
 
     cdef WeakToken token
     cdef tuple parents
@@ -101,29 +101,32 @@ cdef class CancellationTokenSource:
         pass
 
     def cancel(self):
-        """Cancel the token and run its callbacks. Only the first canceller gets True."""
+        """Cancel the token and run its callbacks. Return True only to the first canceller."""
         return cancel_now(self.token, BY_USER, "")
 
     @staticmethod
     def new():
-        """A plain source."""
+        """A new CancellationTokenSource."""
         return CancellationTokenSource()
 
     @staticmethod
     def new_ex():
-        """An extended source."""
+        """A new CancellationTokenSourceEx."""
         return CancellationTokenSourceEx()
 
     @staticmethod
     def new_timeout(seconds):
-        """An extended source that cancels itself after this many seconds."""
+        """A source that cancels itself after `seconds`. Raises ValueError if they are negative."""
         source = CancellationTokenSourceEx()
         source.cancel_after(seconds)
         return source
 
 
 cdef class CancellationTokenSourceEx(CancellationTokenSource):
-    """A source with reasons and a deadline. Any of its parent tokens cancels it too."""
+    """A source with reasons and a deadline. Any of `parent_tokens` cancels it, as does `timeout`.
+
+    Raises TypeError if a parent is not a token, and ValueError if `timeout` is negative.
+    """
 
     def __init__(self, *parent_tokens, timeout=None):
         cdef double seconds = checked_seconds(timeout, "timeout")
@@ -133,12 +136,18 @@ cdef class CancellationTokenSourceEx(CancellationTokenSource):
             self.set_deadline(seconds)
 
     def cancel_with_reason(self, reason, message=""):
-        """Like cancel(), recording why."""
+        """Like cancel(), recording a `reason` and a `message`.
+
+        Raises ValueError unless `reason` is a CancelReason, and TypeError unless `message` is text.
+        """
         cdef int index = member_index(REASONS, reason, "reason")
         return cancel_now(self.token, index, checked_message(message))
 
     def cancel_after(self, seconds):
-        """Cancel with TIMEOUT this long from now, replacing any deadline. None removes it."""
+        """Cancel with TIMEOUT in `seconds`, replacing any deadline. None removes the deadline.
+
+        Raises ValueError if `seconds` is negative.
+        """
         self.set_deadline(checked_seconds(seconds, "seconds"))
 
     cdef int follow(self, tuple parents) except -1:
@@ -162,5 +171,5 @@ cdef class CancellationTokenSourceEx(CancellationTokenSource):
         return self.detach_if_cancelled(links)
 
     cdef int detach_if_cancelled(self, TokenLinks links) except -1:
-        # A canceller may have cut it before the latest tie was made.
+        # A canceller on another thread may have detached the links before the latest was added.
         return links.detach() if self.token.observe() else 0

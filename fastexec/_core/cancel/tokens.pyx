@@ -11,9 +11,9 @@ cdef struct Cancellation:
 cdef bint publish_cancellation(
     Cancellation* record, int reason, PyObject* message, double at
 ) noexcept nogil:
-    """Invariant 7. The winner gets True, and owes the record a reference to the message."""
+    """Invariant 7. The winner gets True, and must then add a reference to the message."""
     if not replace(&record.claimed, False, True):
-        # A loser that returned now could find the token not cancelled.
+        # Wait for the winner, or this caller could return and find the token not yet cancelled.
         while not load(&record.flag.is_set):
             sched_yield()
         return False
@@ -24,7 +24,8 @@ cdef bint publish_cancellation(
     return True
 
 
-# The collector breaks cycles at the listener table, and leaves __dealloc__ the fields it needs.
+# The collector must not clear the fields that __dealloc__ uses. It can break any cycle by
+# clearing the listener table instead.
 @cython.no_gc_clear
 cdef class CancellationToken:
     """Tells a piece of work whether it should stop. Tokens come from a source or a task."""
@@ -90,7 +91,8 @@ cdef class CancellationToken:
     cdef bint unlink(self) except -1:
         """Once it is cancelled, leave its parents and the clock. Return whether anyone listens."""
         cdef Mutex* mutex = mutex_for(<void*>self)
-        fence()  # with the one in listen(): this sees the listener, or that sees the flag
+        # Pairs with the fence in listen(): either this sees the listener, or that sees the flag.
+        fence()
         lock(mutex)
         listeners = self.listeners
         links = self.links
@@ -157,7 +159,10 @@ cdef class CancellationTokenEx(CancellationToken):
         return self.record.at if self.observe() else None
 
     def wait_for_cancellation(self, timeout=None):
-        """Block until it is cancelled (True) or the timeout passes (False)."""
+        """Block until it is cancelled (True) or `timeout` seconds pass (False).
+
+        Raises ValueError if `timeout` is negative.
+        """
         cdef double deadline = checked_deadline(timeout)
         if self.observe():
             return True
@@ -170,7 +175,10 @@ cdef class CancellationTokenEx(CancellationToken):
         return self.observe()
 
     def register(self, callback):
-        """Call `callback(token)` once on cancellation: at once, if that has happened."""
+        """Call `callback(token)` once on cancellation, or at once if that has happened.
+
+        Raises TypeError if `callback` is not callable or is async. What it raises is logged.
+        """
         check_function(callback, "callback")
         cdef CancellationRegistration registration = CancellationRegistration.__new__(
             CancellationRegistration
@@ -215,7 +223,7 @@ cdef class CancellationRegistration(Listener):
         raise TypeError("a registration comes from token.register()")
 
     def unregister(self):
-        """Return True if this kept the callback from running. It never waits for one that is."""
+        """Return True if this kept the callback from running. It never waits for a running one."""
         if not self.token.forget(self):
             return False
         self.callback = None

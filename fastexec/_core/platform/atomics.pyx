@@ -25,7 +25,7 @@ cdef extern from *:
     #define fx_fence() __atomic_thread_fence(__ATOMIC_SEQ_CST)
     #else
     #define FX_FREE_THREADED 0
-    #define fx_fence() ((void)0)  /* between threads that hold it, the GIL is one */
+    #define fx_fence() ((void)0)  /* the GIL already orders the threads that hold it */
     #endif
 
     #ifdef FASTEXEC_DEBUG
@@ -65,7 +65,7 @@ cdef extern from *:
 
 
 # Every lock comes from one table, so that fork() can take them all and the child inherits
-# whole data. Owners may share a lock, since locks never nest (invariant 1).
+# consistent data. Owners may share a lock, since locks never nest (invariant 1).
 cdef enum:
     MUTEX_COUNT = 64
 
@@ -90,7 +90,7 @@ cdef Mutex* next_mutex() noexcept nogil:
 
 
 cdef inline Mutex* mutex_for(void* owner) noexcept nogil:
-    """A lock for an object too small and numerous to remember one."""
+    """A lock chosen by address, for objects too small and numerous to store a pointer to one."""
     return &mutexes[(<size_t>owner >> 6) % MUTEX_COUNT]
 
 

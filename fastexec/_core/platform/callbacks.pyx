@@ -27,7 +27,7 @@ cdef int log_error(log, str message, subject, error) except -1:
 
 
 cdef bint is_meant_for_the_program(error) except -1:
-    """Whether it is Ctrl-C, sys.exit() or a gevent.Timeout, and no failure of the code it left."""
+    """Whether it is Ctrl-C, sys.exit() or a gevent.Timeout, which must be raised and not logged."""
     if isinstance(error, Exception):
         return False
     cdef ThreadState thread = this_thread()
@@ -36,4 +36,4 @@ cdef bint is_meant_for_the_program(error) except -1:
 
 
 cdef void report_unraisable(error) noexcept:
-    raise error  # which takes it to sys.unraisablehook
+    raise error  # Cython passes what a noexcept function raises to sys.unraisablehook

@@ -33,7 +33,8 @@ cdef tuple FUTURE_STATES = ("PENDING", "RUNNING", "FINISHED", "FINISHED", "CANCE
 
 # The private protocol of concurrent.futures.wait(), for tasks and standard futures alike. A waiter
 # gets one call of add_result, add_exception or add_cancelled. These are compiled so that no signal
-# handler runs while they hold a condition: it might wait for the worker that needs it.
+# handler runs while they hold a future's condition. The handler might wait for a worker that needs
+# the same condition.
 
 cpdef bint is_announced(future) except -1:
     """A cancelled standard future counts only once its executor has noticed."""

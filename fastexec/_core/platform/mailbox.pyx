@@ -1,4 +1,4 @@
-# The calls that wait for the main thread. It makes them whenever it waits through us: it "pumps".
+# Calls queued for the main thread. It runs ("pumps") them whenever it blocks in a fastexec wait.
 
 # A call that waits pumps the next one inside itself, which may wait too. Past this depth a
 # wait first gives its own result a little time, so the stack unwinds instead of overflowing.
@@ -17,7 +17,7 @@ cdef struct MailboxNode:
 @cython.final
 cdef class Mailbox:
     cdef Mutex* mutex
-    # Guarded by that. `count` is also read without it.
+    # Guarded by the mutex. `count` is also read without it.
     cdef MailboxNode* first
     cdef MailboxNode* last
     cdef int64_t count
@@ -91,7 +91,7 @@ cdef class Mailbox:
         return max(self.depth - EAGER_PUMP_DEPTH, 0) * PUMP_DELAY_PER_LEVEL
 
     cdef bint wake_on_post(self, Parker* parker) noexcept:
-        """Have a new call wake this parker, or nobody. Return False if one is already there."""
+        """Have each post wake this parker (NULL for none). Return False if a call already waits."""
         lock(self.mutex)
         self.reader = parker
         cdef bint is_empty = self.count == 0

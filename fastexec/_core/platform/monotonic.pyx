@@ -1,4 +1,4 @@
-# time.monotonic(), without the GIL. It is read three times a task, so it skips Python's layers.
+# time.monotonic(), without the GIL. It is read three times a task, so it calls the system directly.
 
 cdef extern from *:
     """

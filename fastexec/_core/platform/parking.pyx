@@ -28,7 +28,7 @@ cdef enum:
     NOTIFIED
 
 cdef enum:
-    SPIN_CREDIT = 8  # vain spins in a row before spinning stops
+    SPIN_CREDIT = 8  # failed spins in a row before spinning stops
     SPIN_PROBE_INTERVAL = 128  # sleeps before it is tried again
 
 cdef double SPIN_SECONDS = 50e-6
@@ -36,7 +36,7 @@ cdef double HANDOVER_SECONDS = 2e-6
 cdef double BURST_SPIN_SECONDS = 300e-6
 cdef double LONGEST_SLEEP = 86400.0  # keeps the microseconds within range
 
-cdef int64_t spins_begun = 0  # atomic. Each one means that a thread has just let go of the GIL.
+cdef int64_t spins_begun = 0  # atomic. Each one means that a thread has just released the GIL.
 
 
 cdef struct Parker:
@@ -48,7 +48,8 @@ cdef struct Parker:
 
 
 cdef Parker* parker_new() except NULL:
-    # On the heap: a forked child inherits lists of parkers, but reuses their threads' stacks.
+    # It is on the heap because a forked child inherits lists of parkers, and reuses the stacks of
+    # the threads that they belonged to.
     cdef Parker* parker = <Parker*>PyMem_RawCalloc(1, sizeof(Parker))
     if parker != NULL:
         parker.green_pipe = -1
@@ -96,14 +97,15 @@ cdef void park(Parker* parker, double deadline) noexcept nogil:
         parker.wake_lock, -1 if deadline == INFINITY else <long long>(seconds * 1e6) + 1, True
     )
     if exchange(&parker.state, AWAKE) == NOTIFIED and not acquired:
-        # The waker saw us asleep and is about to ring. Left alone, that would end the next sleep.
+        # The waker saw this thread asleep, and is about to release wake_lock. Take that release
+        # now, or it would end the next sleep early.
         PyThread_acquire_lock(parker.wake_lock, True)
 
 
 cdef void spin(Parker* parker, int64_t* credit) noexcept nogil:
     """Watch briefly for a wake-up, which is far cheaper than sleeping through a short wait.
 
-    `credit` remembers how that went, so that long waits and scarce cores stop paying for it.
+    `credit` records recent failures, so that spinning stops if waits are long or cores scarce.
     """
     cdef int64_t balance = load(credit)
     cdef double give_up
@@ -120,7 +122,7 @@ cdef void spin(Parker* parker, int64_t* credit) noexcept nogil:
 
 
 cdef inline void await_handover(Parker* parker) noexcept nogil:
-    """The waker is likely about to wait in its turn. Asking for the GIL before then means sleep."""
+    """Give the waker a moment to release the GIL. Asking while it is held would mean sleeping."""
     cdef double give_up = monotonic() + HANDOVER_SECONDS
     while not FREE_THREADED and load(&spins_begun) == load(&parker.spins_at_wake_up):
         if monotonic() > give_up:
@@ -132,7 +134,7 @@ cdef void spin_through_burst(const int64_t* progress) noexcept nogil:
     """Stay awake while the GIL's holder works through a short burst, which `progress` counts.
 
     Asking for the GIL before it is free would mean a second sleep, and a second slow wake-up.
-    A holder with no core to run on makes no progress, so this never keeps one from it.
+    It stops once `progress` stands still, so it never keeps the holder off a core.
     """
     cdef double now = monotonic()
     cdef double give_up = now + BURST_SPIN_SECONDS

@@ -8,6 +8,6 @@ cdef inline object adopt(PyObject* owned):
 
 
 cpdef list live(set references):
-    """What a set of weak references leads to. Unlike a WeakSet, any thread may be changing it."""
+    """The live referents of a set of weak references. Other threads may be changing the set."""
     referents = [reference() for reference in list(references)]
     return [referent for referent in referents if referent is not None]

@@ -48,7 +48,7 @@ cpdef inline bint threads_are_green() except -1:
 
 
 cdef inline object green_thread():
-    """The current greenlet, unless it stands for its system thread."""
+    """The current greenlet, or None if it is the main greenlet of its system thread."""
     if not threads_are_green():
         return None
     greenlet = current_greenlet()
@@ -96,13 +96,13 @@ cdef class ThreadState:
     cdef bint is_clock
     cdef list in_progress  # each task that it is replying to, or submitting to a scope
     cdef list guarded  # the scheduler of each ReentrancyGuard section that it is in
-    cdef list helpers  # the tasks that are running another inside themselves
-    cdef list pending  # each cancellation still being settled
+    cdef list helping_tasks  # the tasks that are running another inside themselves
+    cdef list pending  # the PendingCallbacks of each cancellation that it has yet to finish
 
     def __cinit__(self):
         self.in_progress = []
         self.guarded = []
-        self.helpers = []
+        self.helping_tasks = []
         self.pending = []
 
 

@@ -1,14 +1,15 @@
-# The one way in which a caller blocks: pumping on the main thread, covered on a worker.
+# Every blocking wait. The main thread pumps replies meanwhile, and a worker gives up its slot.
 
 # A signal interrupts only the thread that it is delivered to, which need not be the main one.
 cdef double SIGNAL_CHECK_INTERVAL = 0.05
-# What an uncovered worker waits for may be queued later, and have no other thread to run on.
+# A blocked worker with no spare looks this often for awaited work that it can run itself. That
+# work may be queued after the wait begins, and have no other thread to run on.
 cdef double HELP_INTERVAL = 0.02
 
 
 cdef struct Condition:
     Mutex* mutex
-    Parker** waiters  # whoever makes it hold wakes these, under the lock
+    Parker** waiters  # whoever makes the condition true wakes these, under the lock
     bint (*holds_locked)(void* subject) noexcept nogil
     void* subject
     int64_t* spin_credit  # NULL where spinning is not worth trying
@@ -41,7 +42,8 @@ cdef bint wait_until(Condition condition, double deadline) except -1:
     cdef Parker* parker = parker_new()
     try:
         while True:
-            # Python code may wait in its turn, so it runs only while this thread is on no list.
+            # Handlers and replies may themselves wait, so they run only while the parker is on no
+            # list of sleepers.
             if is_main:
                 PyErr_CheckSignals()
                 pumped = now >= pump_from and mailbox.pump_one()

@@ -37,14 +37,14 @@ cdef struct Job:
     Job* previous
     Job* next
     Parker* waiters  # woken when it is done, and again when its reply has run
-    Deque* deque  # while it runs: where its forks go
+    Deque* deque  # while it runs: its worker's deque, where its forks go
     double queued_at
     double started_at  # 0 until it starts
     double finished_at
     uint8_t place
     uint8_t reply_pending
     uint8_t stop_request
-    # Fixed before it is accepted. Every byte here is paid for in page faults by a large burst.
+    # Fixed before it is accepted. They are bytes since larger jobs cost a burst more page faults.
     uint8_t priority
     uint8_t dispatch
     uint8_t is_standard  # made by fastexec.futures: see invariant 11

@@ -11,7 +11,7 @@ cdef enum Admission:
 
 
 cdef struct Pool:
-    Mutex* mutex  # guards all but the atomic spin credits. A spinner peeks at counts, as hints.
+    Mutex* mutex  # guards all but the atomic spin credits. Spinners read counts as mere hints.
 
     int64_t worker_count
     int64_t capacity
@@ -22,8 +22,8 @@ cdef struct Pool:
     Deques deques
     JobList delayed
     JobList dormant
-    JobList held  # started, and not yet let go by their workers
-    int64_t blocked  # how many of those are waiting, and lend their slots
+    JobList held  # started, and their workers have not finished with them
+    int64_t blocked  # how many of those are waiting, and have given up their slots
     int64_t helping  # and how many are running another job inside themselves
     int64_t replies_pending
 
@@ -46,10 +46,10 @@ cdef struct Pool:
     int64_t waiter_spin_credit
 
 
-# Questions
+# Queries
 
 cdef inline int64_t slots_locked(Pool* pool) noexcept nogil:
-    """How many jobs may be held at once. A blocked one lends its slot to a spare."""
+    """How many jobs may be held at once. Each blocked one adds a slot for a spare worker."""
     return pool.worker_count + min(pool.blocked, pool.max_spares)
 
 
@@ -83,7 +83,7 @@ cdef inline bint lacks_thread_locked(Pool* pool, int64_t arriving) noexcept nogi
 
 
 cdef inline bint is_quiet_locked(Pool* pool) noexcept nogil:
-    """Whether nothing will happen here unless something happens elsewhere first."""
+    """Whether it has no work, apart from continuations that wait for other tasks."""
     return runnable_locked(pool) + pool.held.length + pool.replies_pending == 0
 
 
@@ -107,7 +107,7 @@ cdef void wake_all_workers_locked(Pool* pool) noexcept nogil:
 
 
 cdef inline void notify_locked(Pool* pool) noexcept nogil:
-    """Wake whoever a change has concerned. Every change of load or slots ends with this."""
+    """Wake every thread that can now go on. Each change of load or slots ends with this."""
     cdef Job* job
     while pool.delayed.first != NULL and has_room_locked(pool):
         job = pool.delayed.first
@@ -145,9 +145,9 @@ cdef inline void count_in_locked(Pool* pool, Job* job) noexcept nogil:
     pool.replies_pending += job.reply_pending
 
 
-cdef inline void fork_locked(Pool* pool, Job* job, Deque* forker) noexcept nogil:
+cdef inline void fork_locked(Pool* pool, Job* job, Deque* deque) noexcept nogil:
     job.place = IN_DEQUE
-    append_job(&forker.jobs, job)
+    append_job(&deque.jobs, job)
     count_in_deques(&pool.deques, job, 1)
     count_in_locked(pool, job)
     store(&job.state, QUEUED)
@@ -216,7 +216,7 @@ cdef void withdraw_locked(Pool* pool, Job* job, int64_t state, double now) noexc
 
 
 cdef void take_out_locked(Pool* pool, Job* job) noexcept nogil:
-    """Hand a queued job, which owes no reply, over to the program."""
+    """Hand a queued job, which has no reply, over to the program."""
     unqueue_locked(pool, job)
     pool.ended[CANCELLED] += 1
     job.place = OUTSIDE
@@ -266,7 +266,7 @@ cdef void leave_locked(Pool* pool) noexcept nogil:
 
 cdef void resize_locked(Pool* pool, int64_t worker_count) noexcept nogil:
     pool.worker_count = worker_count
-    wake_all_workers_locked(pool)  # so that any surplus sees that it is one
+    wake_all_workers_locked(pool)  # so that surplus workers notice, and retire
     notify_locked(pool)
 
 
@@ -278,7 +278,7 @@ cdef void close_locked(Pool* pool, bint halt) noexcept nogil:
 
 
 cdef void reset_inherited_pool(Pool* pool) noexcept nogil:
-    """After fork(), keep the settings alone: the threads are gone, and the jobs are theirs."""
+    """After fork(), keep only the settings. The threads are gone, and the jobs are the parent's."""
     cdef Pool inherited = pool[0]
     memset(pool, 0, sizeof(Pool))
     pool.mutex = inherited.mutex

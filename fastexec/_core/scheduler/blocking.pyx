@@ -2,7 +2,7 @@
 
 @cython.final
 cdef class blocking:
-    """A context manager for a stretch in which a task blocks. A spare worker covers for it.
+    """A context manager for code in which a task blocks. A spare worker takes the task's place.
 
     Outside a task of the native thread executor it does nothing.
     """
@@ -28,7 +28,7 @@ cdef class blocking:
 
 
 def may_run_long():
-    """Have a spare worker cover for this task until its body returns. False if none can be had."""
+    """Have a spare worker take this task's place until its body returns. False if none can."""
     cdef Worker worker = worker_to_cover()
     if worker is None or worker.thread.token is None:
         return False
@@ -39,9 +39,9 @@ def may_run_long():
 
 
 def managed_block(blocker):
-    """Call `blocker.block()`, covered, until it returns True or `blocker.is_releasable()` does.
+    """Call `blocker.block()` inside blocking(), until it or `blocker.is_releasable()` is true.
 
-    Between calls, raise OperationCancelled if the current task has been cancelled.
+    Raises OperationCancelled, between calls, if the current task has been cancelled.
     """
     if blocker.is_releasable():
         return

@@ -5,7 +5,7 @@
 
 cdef inline object snapshot_context(Scheduler scheduler):
     snapshot = PyContext_CopyCurrent()
-    if FREE_THREADED:  # where submitters would race on the shared one
+    if FREE_THREADED:  # without the GIL, submitters would race on the shared snapshot
         return snapshot
     shared = scheduler.shared_snapshot
     if shared is not None and variables_of(shared) == variables_of(snapshot) != NULL:

@@ -12,13 +12,13 @@ cdef Scheduler scheduler_after(TaskCore task, executor):
 
 
 cdef int follow(TaskCore task, TaskCore follower, token) except -1:
-    """Lay a continuation dormant until the task is done."""
+    """Accept a continuation, and keep it dormant until the task is done."""
     cdef Scheduler scheduler = <Scheduler>follower.owner
     cdef CancellationToken parent = None if token is None else checked_token(token, "token")
     cdef PendingCallbacks pending
     if task.is_inherited() and not is_done(&task.job):
         raise RuntimeError(INHERITED_MESSAGE)
-    # A drain admits what continues its own accepted work.
+    # An executor that is draining still accepts continuations of the work that it has accepted.
     cdef bint in_drain = scheduler.is_busy_here() or (
         scheduler is task.owner and not is_done(&task.job) and not is_exiting()
     )

@@ -87,11 +87,11 @@ cdef void check_pool_locked(Pool* pool) noexcept nogil:
     )
     require(
         pool.searching >= 0 and pool.searching + used_slots_locked(pool) <= pool.threads,
-        9, "every searcher and every seated job has an registered thread",
+        9, "every searcher and every job with a slot has a registered thread",
     )
     require(
         pool.helping >= 0 and 0 <= pool.blocked <= used_slots_locked(pool),
-        10, "only a job that has a slot lends it",
+        10, "only a job that has a slot gives one up",
     )
 
 

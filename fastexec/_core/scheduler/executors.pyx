@@ -5,9 +5,9 @@
 
 @cython.no_gc_clear
 cdef class ExecutorBase:
-    """An executor's hold on its scheduler. Dropping it lets the accepted work drain."""
+    """An executor's reference to its scheduler. Dropping it lets the accepted work drain."""
 
-    cdef Scheduler scheduler  # no attribute, since a subclass may want any name for its own
+    cdef Scheduler scheduler  # hidden from Python, so that a subclass may use any name
 
     def __init__(self, Scheduler scheduler not None):
         if self.scheduler is not None:
@@ -28,16 +28,10 @@ cdef class NativeExecutorBase(ExecutorBase):
         self, worker, reply=None, priority=Priority.NORMAL, dispatch=Dispatch.WORKER, *,
         args=(), token=None, timeout=None, queue_timeout=0, affinity=None, translate_error=None,
     ):
-        """Queue `worker(token, *args)`, and return its Task.
+        """Queue `worker(token, *args)`, and return its Task. `reply(task)` runs after it.
 
-        `reply(task)` runs once after it, whatever the outcome, where `dispatch` says.
-        `token` is a parent token that cancels it, and `timeout` cancels it that many seconds
-        after it starts. Raises QueueFull if there is no room within `queue_timeout` seconds,
-        and ExecutorShutdown after shutdown.
-
-        On processes, a worker prefers a task with the same `affinity` as its last, which is any
-        hashable. If the task raises, crashes or is stopped once it has started, it ends with
-        `translate_error(error)` instead.
+        Raises QueueFull if there is no room, ExecutorShutdown after shutdown, and TypeError or
+        ValueError for a bad argument. docs/executor.md describes every option.
         """
         cdef TaskCore task = native_task(
             scheduler_of(self), worker, reply, priority, dispatch, args, timeout
@@ -76,7 +70,10 @@ cdef class StandardExecutorBase(ExecutorBase):
         self.scheduler = scheduler
 
     def submit(self, fn, /, *args, **kwargs):
-        """Queue `fn(*args, **kwargs)`, and return its Task, which is a Future."""
+        """Queue `fn(*args, **kwargs)`, and return its Task, which is a Future.
+
+        Raises RuntimeError after shutdown, and BrokenExecutor if the pool is broken.
+        """
         cdef Scheduler scheduler = scheduler_of(self)
         if class_member(self.standard_class, "submit") == <PyObject*>self.skipped_submit:
             return submit_call(scheduler, fn, args, kwargs)
@@ -97,7 +94,7 @@ cpdef inline TaskCore submit_call(Scheduler scheduler, fn, tuple args, dict kwar
     if scheduler.in_processes:
         attach_payload(task, kwargs, True)
     elif kwargs:
-        task.setting = kwargs
+        task.call_state = kwargs
     if not scheduler.submit(task, 0, False):
         ending = "interpreter shutdown" if is_exiting() else "shutdown"
         raise RuntimeError(f"cannot schedule new futures after {ending}")
@@ -128,7 +125,7 @@ cdef inline TaskCore native_task(
     if scheduler.in_processes:
         attach_payload(task, None, True)
     else:
-        task.setting = snapshot_context(scheduler)
+        task.call_state = snapshot_context(scheduler)
     return task
 
 
@@ -139,21 +136,21 @@ cdef tuple as_tuple(args):
 
 
 cdef inline bint offer(TaskCore task, token, queue_timeout, bint raises) except -1:
-    cdef double patience = 0
+    cdef double max_wait = 0
     if queue_timeout is not NO_WAIT:
-        patience = checked_seconds(queue_timeout, "queue_timeout")
+        max_wait = checked_seconds(queue_timeout, "queue_timeout")
     if token is None:
-        return (<Scheduler>task.owner).submit(task, patience, raises)
-    return offer_linked(task, checked_token(token, "token"), patience, raises)
+        return (<Scheduler>task.owner).submit(task, max_wait, raises)
+    return offer_linked(task, checked_token(token, "token"), max_wait, raises)
 
 
 cdef bint offer_linked(
-    TaskCore task, CancellationToken parent, double patience, bint raises
+    TaskCore task, CancellationToken parent, double max_wait, bint raises
 ) except -1:
     cdef bint accepted = False
     try:
         task.link(parent)
-        accepted = (<Scheduler>task.owner).submit(task, patience, raises)
+        accepted = (<Scheduler>task.owner).submit(task, max_wait, raises)
     finally:
         if load(&task.job.state) == NEW:  # an interrupt can also come after it is accepted
             task.undo_links()

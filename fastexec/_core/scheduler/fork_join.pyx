@@ -3,7 +3,8 @@
 def fork(worker, /, *args):
     """In a task: start `worker(token, *args)` as its child, and return the child's Task.
 
-    The child has its priority, is cancelled with it, and is not charged to the queue's capacity.
+    The child has its priority, is cancelled with it, and does not count towards `queue_capacity`.
+    Raises RuntimeError outside the body of a task that runs on a thread.
     """
     cdef ThreadState thread = this_thread()
     cdef Worker forker = <Worker>thread.worker
@@ -16,7 +17,7 @@ def fork(worker, /, *args):
     cdef TaskCore task = scheduler.new_task(worker, args)
     task.origin = <TaskCore>forker.job.task
     task.job.priority = forker.job.priority
-    task.setting = snapshot_context(scheduler)
+    task.call_state = snapshot_context(scheduler)
     if task.origin.scope is not None:
         (<Scope>task.origin.scope).add(task, True)
     task.link(parent)
@@ -43,7 +44,7 @@ cdef Job* helpable_locked(Job* awaited) noexcept:
         return NULL if awaited.place == DORMANT or awaited.place == OUTSIDE else awaited
     if awaited.state != RUNNING or awaited.deque == NULL:
         return NULL
-    # Deques from before it started may lie in front, but its own oldest is the largest job.
+    # Other tasks' forks may come first. Take the awaited job's oldest, which is likely the largest.
     cdef Job* job = awaited.deque.jobs.first
     for _ in range(MAX_FORKS_SEARCHED):
         if job == NULL or descends_from_locked(job.task, awaited.task):

@@ -16,7 +16,7 @@ cdef int submit_to_helper(PendingCallbacks pending) except -1:
             1, idle_timeout=HELPER_IDLE_TIMEOUT, name="fastexec-callbacks", is_helper=True
         )
     cdef TaskCore task = helper.new_task(finish_on_helper, (pending,))
-    task.setting = PyContext_CopyCurrent()
+    task.call_state = PyContext_CopyCurrent()
     try:
         helper.submit(task, 0, True)
     except RuntimeError:  # no thread can be started, so the clock runs them after all

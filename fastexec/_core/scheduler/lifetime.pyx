@@ -66,7 +66,7 @@ cdef bint may_extend_chain_at_exit(TaskCore task) except -1:
 
 
 def refuse_new_schedulers():
-    """From now on schedulers are born closed, since nobody would join their threads."""
+    """From now on new schedulers start closed, since nobody would join their threads."""
     store(&process_stage, DRAINED)
 
 
@@ -96,7 +96,7 @@ def forget_parent_process():
 
 
 def leave_parents_greenlets():
-    """In a forked worker process, where they must not go on running."""
+    """In a forked worker process: stop the parent's greenlets from running here too."""
     if threads_are_green():
         green.discard_inherited_hub()
         clock.green_calls = None

@@ -1,7 +1,7 @@
 # A process task's call, pickled at submit so that later changes to its arguments do not reach it.
 
 cdef int64_t PAYLOAD_BUDGET = 128 << 20  # bytes in each executor; docs/processes.md states it
-cdef double LONGEST_OVERTAKING = 0.25  # seconds that a job waits before affinity yields to it
+cdef double LONGEST_OVERTAKING = 0.25  # seconds after which a job is no longer overtaken
 
 cdef enum:
     MAX_JOBS_OVERTAKEN = 256
@@ -16,7 +16,7 @@ cdef struct PayloadCounts:  # atomic
 @cython.no_gc_clear
 cdef class Payload:
     cdef Scheduler scheduler
-    cdef tuple call  # (function, args, kwargs). No kwargs at all marks a native body.
+    cdef tuple call  # (function, args, kwargs). kwargs is None for a native body.
     cdef Py_hash_t affinity  # or 0
     cdef object translate_error
     # Set once, under the pool's lock
@@ -36,7 +36,8 @@ cdef class Payload:
         pickled = self.try_to_pickle()
         if not isinstance(pickled, list) and may_run_signal_handlers():
             error, pickled = pickled, self.try_to_pickle()
-            if isinstance(pickled, list):  # so the error was a signal handler's, for our caller
+            # The retry worked, so the first error came from a signal handler. Our caller gets it.
+            if isinstance(pickled, list):
                 raise error
         if isinstance(pickled, list):
             for part in pickled:
@@ -61,14 +62,14 @@ cdef class Payload:
 
 
 cdef int attach_payload(TaskCore task, kwargs, bint may_pickle) except -1:
-    """Pickle a new task's call now, unless the budget is spent and it is far from its turn."""
+    """Pickle a new task's call now, unless the budget is used up and many tasks are ahead of it."""
     cdef Scheduler scheduler = <Scheduler>task.owner
     cdef Payload payload = Payload.__new__(Payload)
     payload.scheduler = scheduler
     increment(&scheduler.payloads.unpickled)
     payload.call = (task.function, unpack_arguments(task.arguments), kwargs)
-    task.setting = payload
-    task.arguments = NO_ARGS  # a continuation's come to hold the result that it continues
+    task.call_state = payload
+    task.arguments = NO_ARGS  # release() puts the result that a continuation receives here
     if not may_pickle:
         return 0
     if load(&scheduler.payloads.size) >= PAYLOAD_BUDGET:
@@ -81,7 +82,7 @@ cdef int attach_payload(TaskCore task, kwargs, bint may_pickle) except -1:
 
 
 cdef inline int64_t look_ahead_locked(Pool* pool) noexcept nogil:
-    """How many waiting calls the standard pool has pickled. We are never later than it."""
+    """How many waiting calls the standard pool keeps pickled. We pickle no later than it does."""
     return pool.worker_count + 1
 
 
@@ -92,7 +93,7 @@ cdef int pickle_next_payloads(Scheduler scheduler) except -1:
     unlock(scheduler.pool.mutex)
     for task in scheduler.tasks(False, count):
         lock(scheduler.pool.mutex)
-        payload = task.setting if task.job.state == QUEUED else None
+        payload = task.call_state if task.job.state == QUEUED else None
         unlock(scheduler.pool.mutex)
         if payload is not None:
             (<Payload>payload).pickle()
@@ -102,7 +103,7 @@ cdef int pickle_next_payloads(Scheduler scheduler) except -1:
 cdef int set_process_options(TaskCore task, affinity, translate_error) except -1:
     if not task.owner.in_processes:
         raise TypeError("affinity and translate_error apply only to worker processes")
-    cdef Payload payload = task.setting
+    cdef Payload payload = task.call_state
     if affinity is not None:
         payload.affinity = hash(affinity) | <Py_hash_t>1 << 62  # never 0
     if translate_error is not None:
@@ -112,7 +113,7 @@ cdef int set_process_options(TaskCore task, affinity, translate_error) except -1
 
 
 cdef inline Py_hash_t affinity_locked(Job* job) noexcept:
-    return (<Payload>(<TaskCore>job.task).setting).affinity
+    return (<Payload>(<TaskCore>job.task).call_state).affinity
 
 
 cdef Job* prefer_locked(Pool* pool, Job* first, Deque* own, double now) noexcept:
@@ -122,7 +123,7 @@ cdef Job* prefer_locked(Pool* pool, Job* first, Deque* own, double now) noexcept
     if now - first.queued_at > LONGEST_OVERTAKING:
         return first
     for _ in range(MAX_JOBS_OVERTAKEN):
-        if job == NULL or affinity_locked(job) == 0:  # one with none keeps its place
+        if job == NULL or affinity_locked(job) == 0:  # a job with no affinity is never overtaken
             break
         if affinity_locked(job) == own.affinity:
             return job
@@ -141,7 +142,7 @@ cdef bint is_a_workers_locked(Pool* pool, Py_hash_t affinity) noexcept:
 
 def error_translator(TaskCore task):
     """For a runner: a started task's `translate_error`, or None."""
-    return (<Payload>task.setting).translate_error
+    return (<Payload>task.call_state).translate_error
 
 
 def take_request(TaskCore task):
@@ -149,7 +150,7 @@ def take_request(TaskCore task):
 
     The runner empties the list once it has been sent. Raises what pickling raised.
     """
-    cdef Payload payload = task.setting
+    cdef Payload payload = task.call_state
     payload.pickle()
     if load(&payload.scheduler.payloads.unpickled) > 0:
         pickle_next_payloads(payload.scheduler)

@@ -2,7 +2,7 @@
 
 @cython.final
 cdef class ReentrancyGuard:
-    """A section that a scheduler cannot become idle without (invariant 14)."""
+    """Marks code that must finish before a scheduler can be idle, so no handler there may wait."""
 
     cdef Scheduler scheduler
     cdef ThreadState thread
@@ -29,4 +29,4 @@ cdef list interrupted_tasks(ThreadState thread):
 
 cdef bint is_running_here(TaskCore task) except -1:
     cdef Worker worker = current_worker()
-    return worker is not None and (worker.job == &task.job or task in this_thread().helpers)
+    return worker is not None and (worker.job == &task.job or task in this_thread().helping_tasks)

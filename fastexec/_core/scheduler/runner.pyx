@@ -7,7 +7,7 @@ cdef class Runner:
     cdef ThreadState thread
 
     def prepare(self):
-        """Get ready, holding no task. If this raises, every later task fails with that.
+        """Get ready before taking a task. If this raises, every later task fails with the error.
 
         Return False to be asked again, for as long as any task is waiting.
         """
@@ -18,14 +18,14 @@ cdef class Runner:
         cdef ThreadState thread = self.thread
         context = None
         if not task.job.is_standard:
-            context = PyContext_Copy(task.setting)
+            context = PyContext_Copy(task.call_state)
             PyContext_Enter(context)
         thread.token = token
         try:
             if context is not None:
                 return checked_result(call_with_token(task.function, token, task.arguments))
-            if task.setting is not None:
-                return task.function(*unpack_arguments(task.arguments), **<dict>task.setting)
+            if task.call_state is not None:
+                return task.function(*unpack_arguments(task.arguments), **<dict>task.call_state)
             if type(task.arguments) is tuple:
                 return task.function(*<tuple>task.arguments)
             return task.function(task.arguments)

@@ -153,7 +153,7 @@ cdef class Scheduler(TaskQueue):
                     continue
                 if monotonic() >= deadline:
                     break
-                # Blocked until admitted: the room may be the very slot that blocking frees.
+                # Count as blocked until admitted, since giving up this slot may be what makes room.
                 if blocked is None and (blocked := worker_to_cover()) is not None:
                     blocked.block()
                 wait_until(room, deadline)
@@ -168,7 +168,7 @@ cdef class Scheduler(TaskQueue):
         return admission
 
     cdef bint add_dormant(self, TaskCore task, bint even_if_draining) except -1:
-        """Accept a task that waits, outside the queue, to be roused."""
+        """Accept a task that waits outside the queue until release() is called."""
         if is_exiting() and not even_if_draining and not admits_at_exit(self, task):
             return False
         task.job.queued_at = monotonic()
@@ -216,7 +216,7 @@ cdef class Scheduler(TaskQueue):
         cdef Worker worker
         try:
             worker = self.launch()
-        except (RuntimeError, OSError):  # the system refuses, but the threads that exist may do
+        except (RuntimeError, OSError):  # no new thread, but the existing ones may be enough
             admission = self.admit(task, False, None)
             if admission == NEEDS_THREAD:
                 raise
@@ -226,7 +226,7 @@ cdef class Scheduler(TaskQueue):
         return admission
 
     cpdef bint spawn_workers(self, int64_t arriving=0) except -1:
-        """Start the threads that its jobs, and `arriving` more, call for. False if refused one."""
+        """Start threads for its jobs and `arriving` more. False if the system refuses one."""
         cdef Worker worker
         cdef bint lacking
         while True:
@@ -245,7 +245,7 @@ cdef class Scheduler(TaskQueue):
             worker.open_gate()
 
     cdef Worker launch(self):
-        """A worker whose thread runs, and waits to be released."""
+        """Start a worker's thread, which waits until open_gate() is called."""
         cdef Worker worker = Worker(self)
         try:
             (<set>self.thread_set.unjoined).add(self.thread_set.start(worker.serve))
@@ -261,7 +261,7 @@ cdef class Scheduler(TaskQueue):
         unlock(self.pool.mutex)
 
     cdef object copy_of_failure(self):
-        """The reason why it is broken. Raising the same object would pile up tracebacks."""
+        """A copy of the error that broke it. Raising one object again would grow its traceback."""
         error = copy.copy(self.failure)
         error.__cause__ = self.failure.__cause__
         return error
@@ -273,7 +273,7 @@ cdef class Scheduler(TaskQueue):
         unlock(self.pool.mutex)
         self.spawn_workers()
 
-    # Looking on
+    # Inspection and waiting
 
     @property
     def closed(self):
@@ -329,7 +329,7 @@ cdef class Scheduler(TaskQueue):
         self.wait(pool_is_quiet, INFINITY)
 
     cdef int get_ready_to_wait(self) except -1:
-        """Do what this thread may have been interrupted in, and idleness depends on."""
+        """Finish the work that a signal handler here may have interrupted (invariant 14)."""
         self.spawn_workers()
         return run_own_pending_callbacks()
 
@@ -385,7 +385,7 @@ cdef class Scheduler(TaskQueue):
         return self.tasks(True, most)
 
     cdef list tasks(self, bint started, int64_t most):
-        """The `started` tasks, the queued ones from the most urgent, then those that wait apart."""
+        """Up to `most` tasks: the held if `started`, then queued (urgent first), then the rest."""
         cdef Pool* pool = &self.pool
         cdef Deque* deque = &pool.deques.orphans
         cdef FoundTasks found

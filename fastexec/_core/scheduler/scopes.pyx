@@ -29,7 +29,7 @@ cdef class Scope:
     cdef ScopeCounts counts  # guarded by the pool's lock
 
     def __cinit__(self, Scheduler scheduler, Scope outer, priority, token, timeout):
-        """What is None here is taken from the outer scope."""
+        """Settings that are None are taken from the outer scope."""
         self.scheduler = scheduler
         self.outer = outer
         self.priority = NORMAL_PRIORITY
@@ -51,7 +51,7 @@ cdef class Scope:
         self, worker, reply, priority, dispatch, args, token, timeout, queue_timeout, raises
     ):
         """Like an executor's, with this scope's settings for those that are None."""
-        cdef double patience = checked_seconds(queue_timeout, "queue_timeout")
+        cdef double max_wait = checked_seconds(queue_timeout, "queue_timeout")
         cdef TaskCore task = native_task(
             self.scheduler, worker, reply, self.priority if priority is None else priority,
             dispatch, args, self.timeout if timeout is None else timeout,
@@ -60,7 +60,7 @@ cdef class Scope:
         cdef list in_progress = this_thread().in_progress
         in_progress.append(task)
         try:
-            accepted = self.add(task, False) and offer_linked(task, parent, patience, raises)
+            accepted = self.add(task, False) and offer_linked(task, parent, max_wait, raises)
         finally:
             in_progress.pop()
         return task if accepted else None
@@ -68,12 +68,12 @@ cdef class Scope:
     def fire(self, callback, tuple args, bint even_if_draining=False, bint by_hand=False):
         """Run a trigger's callback as a task. Return None if this or the executor is closed.
 
-        `by_hand` says that this is the program's own call, which may run its pickling code.
+        `by_hand` means that the program made this call, so pickling may run its code here.
         """
         cdef TaskCore task = self.scheduler.new_task(callback, args)
         cdef PendingCallbacks pending
         task.job.priority = self.priority
-        task.setting = self.context
+        task.call_state = self.context
         task.job.logs_failure = True
         if self.scheduler.in_processes:
             attach_payload(task, None, by_hand)
@@ -189,7 +189,7 @@ cdef class Scope:
         return self.wait_until(scope_is_empty, deadline)
 
     def wait_for_quiet(self):
-        """Wait for the tasks that can go on by themselves, which dormant ones cannot."""
+        """Wait for its queued and running tasks, but not for dormant continuations."""
         cdef TaskCore task
         while not scoped_tasks_here() and self.generation == process_generation:
             active = [task for task in self.members() if self.scheduler.is_active(task)]
@@ -200,11 +200,14 @@ cdef class Scope:
                 task.wait(INFINITY)
 
     def wait_to_close(self):
-        """Wait for its tasks. If this is a scope's task too, not for others that wait to close."""
+        """Wait for its tasks. A caller that is itself a scope's task skips those also closing one.
+
+        Otherwise two tasks that close each other's scopes would wait for each other for ever.
+        """
         cdef list here = scoped_tasks_here()
         cdef TaskCore task
         for task in here:
-            task.observe()  # first, so that a discharge after the check below is noted
+            task.get_observers()  # first, so that a later remove() sets `left_scope`
         unfinished = [task for task in here if task in (<Scope>task.scope).tasks]
         for task in unfinished:
             (<Scope>task.scope).count_closer(task, 1)
@@ -227,7 +230,7 @@ cdef class Scope:
 cdef list tasks_here():
     """The tasks that cannot finish before this thread goes on, or that may well wait for it."""
     cdef ThreadState thread = this_thread()
-    cdef dict tasks = dict.fromkeys(interrupted_tasks(thread) + thread.helpers)
+    cdef dict tasks = dict.fromkeys(interrupted_tasks(thread) + thread.helping_tasks)
     cdef TaskCore task = None
     cdef Mutex* mutex
     cdef Worker worker = <Worker>thread.worker

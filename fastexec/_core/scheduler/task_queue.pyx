@@ -1,7 +1,7 @@
 # A pool together with its tasks: the changes to one task that need the pool's lock.
 
-# Waking a reader for each of a stream of tiny process tasks costs as much as running them.
-# So it first lets a few finish. On threads, the GIL has the same effect.
+# Waking a waiter for each of a stream of tiny process tasks costs as much as running them, so the
+# waiter first sleeps while a few finish. On threads, the GIL has the same effect.
 cdef int64_t STREAM_LENGTH = 16
 cdef double STREAM_SLEEP = 200e-6
 
@@ -79,7 +79,7 @@ cdef class TaskQueue(TaskOwner):
         cdef bint is_quick = pool.latest_duration < STREAM_SLEEP
         cdef bint streaming = is_quick and pool.lanes.length >= STREAM_LENGTH
         unlock(pool.mutex)
-        if jobs <= 1:  # otherwise the workers have better uses for this core
+        if jobs <= 1:  # with more jobs, spinning would take a core from the workers
             done.spin_credit = &pool.waiter_spin_credit
         elif streaming and self.in_processes:
             sleep_until(min(deadline, monotonic() + STREAM_SLEEP))
@@ -151,7 +151,7 @@ cdef class TaskQueue(TaskOwner):
         return claimed
 
     cdef int note_reply(self, TaskCore task, str error) except -1:
-        cdef Observers observers = None if error is None else task.observe()
+        cdef Observers observers = None if error is None else task.get_observers()
         lock(self.pool.mutex)
         if observers is not None:
             observers.reply_error = error
@@ -170,11 +170,11 @@ def take_out_call(TaskCore task):
     cdef bint is_waiting = task.job.state == QUEUED and task.job.place == IN_LANE
     if is_waiting and task.job.is_standard:
         take_out_locked(pool, &task.job)
-        function, arguments, setting = task.function, task.arguments, task.setting
+        function, arguments, call_state = task.function, task.arguments, task.call_state
     unlock(pool.mutex)
     if not is_waiting:
         return None
     if not task.job.is_standard:  # a continuation, which no work item can stand for
         task.cancel_now(BY_USER, "", False)
         return None
-    return function, unpack_arguments(arguments), setting or {}
+    return function, unpack_arguments(arguments), call_state or {}

@@ -1,6 +1,6 @@
 # A worker thread: take a task, run it, reply, and sleep when there is none.
 
-cdef double SPARE_LINGER = 0.25  # long enough to cover the next wait too
+cdef double SPARE_IDLE_TIMEOUT = 0.25  # how long an idle spare stays, in case another task blocks
 cdef double GIL_OFFER_INTERVAL = 0.001
 
 # Only bytecode hands the GIL to a thread that asks for it. Releasing and retaking it does not:
@@ -33,7 +33,7 @@ cdef class Worker(WorkerBase):
     cdef Parker* parker
     cdef int generation
     cdef Deque deque  # guarded by the pool's lock
-    # Its recruiter writes `registered`, then opens the gate
+    # The thread that starts it writes `registered`, and then sets `gate`
     cdef Signal gate
     cdef bint registered
     # The rest belongs to its own thread
@@ -44,7 +44,7 @@ cdef class Worker(WorkerBase):
     cdef bint is_covered
     cdef double offered_gil_at
     cdef object outcome  # of the body that has just run, until the task has it
-    # One token serves task after task, until a body keeps it or somebody cancels it.
+    # One token is reused for task after task, until a body keeps it or somebody cancels it.
     # Its successor is made in advance, since nothing may be allocated under the lock.
     cdef CancellationTokenEx token
     cdef CancellationTokenEx next_token
@@ -63,7 +63,7 @@ cdef class Worker(WorkerBase):
             parker_free(self.parker)
 
     cdef int open_gate(self) except -1:
-        """For its recruiter: let its thread work if it was registered, and end if not."""
+        """For the thread that started it: let it work if it was registered, and exit if not."""
         self.gate.set()
         if not self.registered:
             self.runner.close()
@@ -153,7 +153,7 @@ cdef class Worker(WorkerBase):
         if threads_are_green():
             try:
                 park_greenlet(self.parker, until)
-            except BaseException as error:  # it is still enlisted, so it has to carry on
+            except BaseException as error:  # it is still on the list of sleepers, so it must go on
                 green.pass_on_interruption(error)
             return
         with nogil:
@@ -164,12 +164,12 @@ cdef class Worker(WorkerBase):
 
     cdef inline double retirement_time_locked(self, double idle_since, double now) noexcept:
         cdef Pool* pool = self.pool
-        cdef double patience = self.scheduler.idle_timeout
+        cdef double timeout = self.scheduler.idle_timeout
         if pool.closed:
             return now
         if pool.threads > pool.worker_count:
-            return idle_since + min(patience, SPARE_LINGER)
-        return idle_since + patience if pool.threads > pool.min_workers else INFINITY
+            return idle_since + min(timeout, SPARE_IDLE_TIMEOUT)
+        return idle_since + timeout if pool.threads > pool.min_workers else INFINITY
 
     cdef inline PyObject* take_locked(self, double now) noexcept:
         """Start the most urgent task, and return the queue's reference to it."""
@@ -184,10 +184,10 @@ cdef class Worker(WorkerBase):
             (<TaskCore>job.task).own_token = self.token
         return job.task
 
-    # Doing it
+    # Running a task
 
     cdef TaskCore execute(self, TaskCore task, bint nested):
-        """See a started task through to letting go of it, and start the next if there is one."""
+        """Run a started task, deliver its outcome, and start the next task if there is one."""
         cdef Pool* pool = self.pool
         cdef PyObject* following = NULL
         self.job = &task.job
@@ -202,7 +202,7 @@ cdef class Worker(WorkerBase):
             show_to_collector(task)
 
         lock(pool.mutex)
-        cdef bint is_decided_here = task.job.state == RUNNING  # or else by set_result()
+        cdef bint is_decided_here = task.job.state == RUNNING  # False if set_result() came first
         if is_decided_here:
             task.outcome = outcome
             decide_locked(&task.job, state, now)
@@ -279,16 +279,19 @@ cdef class Worker(WorkerBase):
         if task.own_token is not self.token:
             return
         if Py_REFCNT(<PyObject*>self.token) == 2 and self.token.is_untouched():
-            task.own_token = None  # nobody can tell it from one made later, on demand
+            task.own_token = None  # nobody has seen it, so the task can make another on demand
         else:
             self.token = self.next_token
             self.next_token = None
 
     cdef int deliver(self, TaskCore task) noexcept:
-        """Tell everyone that a task is done, and see to its reply. Nothing may keep it held."""
+        """Notify a done task's observers, and run or post its reply.
+
+        It never raises, since its caller must go on to complete the task.
+        """
         cdef bint has_reply = task.reply is not None
         cdef PendingCallbacks pending
-        fence()  # with the one in add_follower()
+        fence()  # pairs with the fence in add_follower()
         if task.observers is None or not task.observers.followers:
             self.notify_observers(task)
         else:
@@ -348,7 +351,7 @@ cdef class Worker(WorkerBase):
         if self.job == NULL or awaited.owner is not self.scheduler:
             return False
         check_stack()
-        cdef CancellationTokenEx token = new_token()  # the waiting task has this worker's
+        cdef CancellationTokenEx token = new_token()  # the waiting task is using self.token
         cdef double now = monotonic()
         lock(pool.mutex)
         cdef Job* job = NULL if pool.halted else helpable_locked(&awaited.job)
@@ -370,13 +373,13 @@ cdef class Worker(WorkerBase):
         cdef int block_depth = self.block_depth
         token, deferred = thread.token, thread.deferred
         thread.token = thread.deferred = None
-        thread.helpers.append(<TaskCore>job.task)
+        thread.helping_tasks.append(<TaskCore>job.task)
         self.block_depth = 0
         try:
             self.execute(task, True)
         finally:
             self.job = job
-            thread.helpers.pop()
+            thread.helping_tasks.pop()
             thread.token, thread.deferred = token, deferred
             if block_depth > 0:
                 self.block()

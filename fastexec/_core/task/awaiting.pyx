@@ -18,7 +18,7 @@ def wait_in_loop(TaskCore task):
         try:
             yield from done
         except asyncio.CancelledError:
-            remove_done_callback(task, notify)  # a running task may go on for long
+            remove_done_callback(task, notify)  # or a running task would keep the loop alive
             task.cancel()
             raise
     return task.result()

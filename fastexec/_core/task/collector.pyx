@@ -1,5 +1,5 @@
-# Keeping a burst's tasks out of the garbage collector's sight (invariant 12). Its passes over
-# them would cost as much as running them.
+# Untracking tasks, so that the garbage collector skips them (invariant 12). In a burst, its passes
+# over them would cost as much as running them.
 
 cdef extern from "Python.h":
     bint PyObject_IS_GC(object)
@@ -24,7 +24,7 @@ cdef inline void show_to_collector(TaskCore task) noexcept:
 
 
 cdef inline void show_to_collector_later(TaskCore task) noexcept:
-    """For a task that its worker has let go of. Most are freed before their time comes."""
+    """For a task whose worker has finished with it. Most are freed before they are shown."""
     if not FREE_THREADED and not PyObject_GC_IsTracked(task):
         append_job(&hidden_jobs, &task.job)
 
@@ -36,7 +36,7 @@ cdef inline void forget_hidden_job(Job* job) noexcept:
 
 
 def show_ended_tasks(phase, info):
-    """Before a full collection, show them all. Before any other, those whose time has come."""
+    """Before a full collection, show them all. Before any other, those past LONGEST_HIDING."""
     cdef Job* job
     if hidden_jobs.first == NULL or phase != "start":
         return
@@ -44,7 +44,7 @@ def show_ended_tasks(phase, info):
     while hidden_jobs.first != NULL and hidden_jobs.first.finished_at <= ended_by:
         job = hidden_jobs.first
         forget_hidden_job(job)
-        if Py_REFCNT(job.task) > 0:  # or it is being freed, and that has led to this collection
+        if Py_REFCNT(job.task) > 0:  # at 0 it is being freed, which is what started this collection
             show_to_collector(<TaskCore>job.task)
 
 

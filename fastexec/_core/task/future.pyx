@@ -25,14 +25,14 @@ class Task(TaskCore, Future):
         return wait_in_loop(self)
 
     def set_result(self, result):
-        """End a future of fastexec.futures with this result, whatever its call goes on to do.
+        """End a future of fastexec.futures with `result`, whatever its call goes on to do.
 
         Raises InvalidStateError if it is done, and for any other task.
         """
         decide_by_hand(self, SUCCEEDED, result)
 
     def set_exception(self, exception):
-        """Like set_result(), with an exception."""
+        """Like set_result(), but the future fails with `exception`."""
         decide_by_hand(self, SUCCEEDED if exception is None else FAILED, exception)
 
     def set_running_or_notify_cancel(self):

@@ -7,20 +7,20 @@ cdef object standard_logger = logging.getLogger("concurrent.futures")
 @cython.final
 cdef class Observers:
     # The standard wait() reads `_state` and adds a waiter under `condition`, and expects to be
-    # notified exactly if it saw an unfinished state. So it sees one until the announcement.
+    # notified exactly if it saw an unfinished state. So `_state` is unfinished until `announced`.
     cdef object condition  # re-entrant; guards the rest
     cdef list waiters
     cdef list callbacks
     cdef bint announced
     # An ordered set of its continuations. Whoever takes one out passes the outcome on to it.
     cdef dict followers
-    # Rare enough to live here too, but guarded by the pool's lock
+    # These are rarely needed, so they live here too. The pool's lock guards them.
     cdef str reply_error
     cdef int closers  # how many threads wait for a scope to close on its behalf
-    cdef bint left_scope  # from its scope, since these observers were made
+    cdef bint left_scope  # the task has left its scope since these observers were made
 
     def __cinit__(self):
-        # threading's wrapper is Python, which Ctrl-C can interrupt
+        # threading.RLock() is a Python function, which Ctrl-C could interrupt.
         self.condition = threading.RLock() if threads_are_green() else _thread.RLock()
         self.followers = {}
         self.waiters = []
@@ -52,7 +52,7 @@ cdef int tell_each_waiter(TaskCore task, waiters) except -1:
                 call_uninterrupted(functools.partial(tell, task))
             else:
                 tell(task)
-    except BaseException:  # an interrupt on the main thread: the rest are still owed
+    except BaseException:  # an interrupt on the main thread; the rest must still be told
         tell_each_waiter(task, waiters)
         raise
     return 0
@@ -65,7 +65,7 @@ cdef int call_uninterrupted(call) except -1:
     """
     try:
         clock.call_soon(call)
-    except RuntimeError:  # no thread is to be had
+    except RuntimeError:  # the clock's thread cannot be started
         call()
     except BaseException:
         call_uninterrupted(call)
@@ -96,7 +96,7 @@ cdef class FinishedFutures:
 
 
 def remove_done_callback(TaskCore task, callback):
-    cdef Observers observers = task.observe()
+    cdef Observers observers = task.get_observers()
     with observers.condition:
         if not observers.announced:
             observers.callbacks.remove(callback)
@@ -118,7 +118,7 @@ cdef int run_each_callback(TaskCore task, callbacks) except -1:
     try:
         for callback in callbacks:
             run_done_callback(task, callback)
-    except BaseException:  # an interrupt on the main thread: the rest are still owed
+    except BaseException:  # an interrupt on the main thread; the rest must still run
         run_each_callback(task, callbacks)
         raise
     return 0

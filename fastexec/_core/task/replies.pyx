@@ -64,7 +64,8 @@ cdef bint has_pumped_since(void* mark) noexcept nogil:
 def check_synchronize(timeout=0):
     """Run the replies that wait for the main thread, and return how many ran.
 
-    If there are none, wait up to `timeout` seconds for the first.
+    If there are none, wait up to `timeout` seconds for the first. Raises RuntimeError on any
+    other thread, and ValueError if `timeout` is negative.
     """
     cdef double deadline = checked_deadline(timeout)
     cdef int64_t mark = mailbox.pumped
@@ -73,7 +74,7 @@ def check_synchronize(timeout=0):
         raise RuntimeError("check_synchronize() must be called on the main thread")
     if mailbox.is_empty():
         wait_until(condition_of(mailbox.mutex, &nobody, has_pumped_since, &mark), deadline)
-    # Only those already here, or busy workers could keep the caller for ever.
+    # Run only those already here, or busy workers could keep the caller for ever.
     for _ in range(load(&mailbox.count)):
         mailbox.pump_one()
     return mailbox.pumped - mark

@@ -22,12 +22,13 @@ cdef class TaskCore(Withdrawable):
     cdef double time_limit
     # Owned by whoever takes it off the queue, who drops them as soon as it can
     cdef object function
-    cdef object arguments  # a tuple or, to save one, a lone argument that is not a tuple
-    cdef object setting  # a snapshot of its context; a standard task's keywords; or its Payload
+    cdef object arguments  # a tuple, or a lone non-tuple argument, which saves an allocation
+    # A native task's context snapshot, a standard task's keywords, or a process task's Payload
+    cdef object call_state
     cdef CancellationToken parent
     cdef object reply
     cdef object outcome  # the result or exception, written before the state says so
-    # Guarded by the pool's lock, and so changed only by its owner
+    # Guarded by the pool's lock, and so changed only by the scheduler layer
     cdef CancellationTokenEx own_token
     cdef Observers observers
     cdef TaskCore origin  # its forker, until it ends; or what it continues, while it is dormant
@@ -47,15 +48,23 @@ cdef class TaskCore(Withdrawable):
     # The future
 
     def result(self, timeout=None):
-        """Wait for the body's return value. Raise what it raised, or OperationCancelled."""
+        """Wait up to `timeout` seconds for the body's return value, or raise what it raised.
+
+        Raises OperationCancelled if the task was cancelled, TimeoutError if time runs out, and
+        RuntimeError where wait_for() does.
+        """
         return self.get_result(timeout)
 
     def exception(self, timeout=None):
-        """Wait for what the body raised, or None. Raise OperationCancelled if it was cancelled."""
+        """Like result(), but return what the body raised, or None."""
         return self.wait_for_error(timeout)
 
     def wait_for(self, timeout=None):
-        """Block until the task is done (True) or the timeout passes (False)."""
+        """Block until the task is done (True) or `timeout` seconds pass (False).
+
+        Raises ValueError if `timeout` is negative. Raises RuntimeError if a task waits for itself
+        with no timeout, or a forked child waits for its parent's task.
+        """
         return self.wait(checked_deadline(timeout))
 
     def done(self):
@@ -71,10 +80,10 @@ cdef class TaskCore(Withdrawable):
         return load(&self.job.state) == CANCELLED
 
     def add_done_callback(self, fn):
-        """Call `fn(task)` when the task is done: at once, if it is."""
+        """Call `fn(task)` when the task is done, or at once if it is. What it raises is logged."""
         cdef Observers observers
         if not is_done(&self.job):
-            observers = self.observe()
+            observers = self.get_observers()
             with observers.condition:
                 if not observers.announced:
                     observers.callbacks.append(fn)
@@ -83,18 +92,18 @@ cdef class TaskCore(Withdrawable):
 
     @property
     def _condition(self):
-        cdef Observers observers = self.observe()
+        cdef Observers observers = self.get_observers()
         if is_done(&self.job):
-            announce(self)  # whoever has seen it done must not then be told that it is not
+            announce(self)  # so that `_state` agrees with what done() may already have said
         return observers.condition
 
     @property
     def _waiters(self):
-        return self.observe().waiters
+        return self.get_observers().waiters
 
     @property
     def _state(self):
-        cdef Observers observers = self.observe()
+        cdef Observers observers = self.get_observers()
         cdef int64_t state = load(&self.job.state)
         return FUTURE_STATES[state if observers.announced else min(state, RUNNING)]
 
@@ -108,7 +117,7 @@ cdef class TaskCore(Withdrawable):
 
     @property
     def _done_callbacks(self):
-        callbacks = self.observe().callbacks
+        callbacks = self.get_observers().callbacks
         return [] if callbacks is None else callbacks
 
     # What a task adds
@@ -124,16 +133,25 @@ cdef class TaskCore(Withdrawable):
         return self.owner.token_of(self)
 
     def cancel(self):
-        """Cancel a queued task (True), or signal the token of a running one (False)."""
+        """Cancel a queued task, or signal a running one's token. Return whether it is CANCELLED.
+
+        A running future of fastexec.futures is left alone.
+        """
         return self.cancel_now(BY_USER, "", not self.job.is_standard)
 
     def cancel_with_reason(self, reason, message=""):
-        """Like cancel(), recording why."""
+        """Like cancel(), recording a `reason` and a `message`.
+
+        Raises ValueError unless `reason` is a CancelReason, and TypeError unless `message` is text.
+        """
         cdef int index = member_index(REASONS, reason, "reason")
         return self.cancel_now(index, checked_message(message), not self.job.is_standard)
 
     def join(self, timeout=None):
-        """Like result(), but a worker runs this task or its descendants instead of sleeping."""
+        """Like result(), but with no `timeout` a worker runs this task or its descendants itself.
+
+        Raises RecursionError if joins nest too deeply for the thread's stack.
+        """
         cdef WorkerBase worker
         if timeout is None and not is_done(&self.job):
             worker = worker_here()
@@ -147,9 +165,9 @@ cdef class TaskCore(Withdrawable):
     ):
         """Run `worker(token, result, *args)` after this task succeeds, and return that task.
 
-        It holds no thread meanwhile. If this task fails or is cancelled, so is that one.
-        It has this task's priority and executor by default; after a process task, it runs on
-        the default executor. The other options are submit()'s.
+        It holds no thread meanwhile, and fails or is cancelled if this task is. The options and
+        errors are submit()'s, but a full queue only delays it. `priority` and `executor` default
+        to this task's, or the executor to `continue_on`, or after a process task to the default.
         """
         if priority is None:
             priority = PRIORITIES[self.job.priority]
@@ -158,7 +176,10 @@ cdef class TaskCore(Withdrawable):
         )
 
     def kill(self):
-        """Cancel a task of a process executor, killing its worker process if it has started."""
+        """Cancel a task of a process executor, killing its worker process if it has started.
+
+        Raises RuntimeError for a task that runs on a thread.
+        """
         if not self.owner.in_processes:
             raise RuntimeError("only a task that runs in a worker process can be killed")
         self.owner.request_stop(self, KILL)
@@ -216,9 +237,9 @@ cdef class TaskCore(Withdrawable):
         return self.request_cancel(parent.record.reason, parent.message(), True, pending)
 
     cdef int on_withdrawal(self, PendingCallbacks pending) except -1:
-        """Note what a worker would have done, had the task not ended without one."""
+        """For a task that ended without a worker: list the steps that a worker would have taken."""
         show_to_collector(self)
-        if self.job.deque == NULL:  # or its worker is still using them
+        if self.job.deque == NULL:  # otherwise its worker is still using the inputs
             pending.callbacks.add(release_inputs, self)
         if self.observers is not None:
             pass_on_outcome(self, pending)
@@ -262,10 +283,10 @@ cdef class TaskCore(Withdrawable):
         if self.parent is not None:
             self.parent.forget(self)
             self.parent = None
-        self.function = self.arguments = self.setting = None
+        self.function = self.arguments = self.call_state = None
         return 0
 
-    cdef inline Observers observe(self):
+    cdef inline Observers get_observers(self):
         return self.owner.observers_of(self) if self.observers is None else self.observers
 
 
