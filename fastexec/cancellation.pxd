@@ -25,6 +25,6 @@ cdef inline const CancelFlag* flag_of(token) except NULL:
 
 
 cdef inline bint is_cancelled(const CancelFlag* flag) noexcept nogil:
-    # Read in this order: the remote word is let go only after `is_set` has taken it over.
+    # Read in this order, since `remote` is cleared only after a cancellation is copied to `is_set`.
     cdef const int64_t* remote = _peek_pointer(&flag.remote)
     return (remote != NULL and _peek(remote) == flag.ticket) or _peek(&flag.is_set) != 0
