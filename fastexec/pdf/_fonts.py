@@ -2,12 +2,13 @@
 
 import os
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 MISSING_FONT = "text is blank where the font "
-"""How the warning begins that installing a font can cure."""
+GUESSED_FONT = "letters are guessed for the font "
 
-_SYSTEM_FOLDERS = (  # PDFium's own list, which any other replaces
+_EXTENSIONS = (".ttf", ".ttc", ".otf", ".otc")
+_SYSTEM_FOLDERS = (
     "/usr/share/fonts",
     "/usr/share/X11/fonts/Type1",
     "/usr/share/X11/fonts/TTF",
@@ -15,22 +16,29 @@ _SYSTEM_FOLDERS = (  # PDFium's own list, which any other replaces
 )
 
 
-def font_folders(given: Iterable[str]) -> tuple[str, ...]:
-    """In the order in which they are searched."""
+def lacks_a_font(warnings: Iterable[str]) -> bool:
+    """Whether installing a font could cure one of these."""
+    return any(warning.startswith((MISSING_FONT, GUESSED_FONT)) for warning in warnings)
+
+
+def font_files(given: Iterable[str]) -> list[list[str]]:
+    """Those of each folder, in the order in which the folders are searched."""
     data_home = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
     own = (os.path.join(data_home, "fonts"), os.path.expanduser("~/.fonts"))
-    return (*given, *own, *_SYSTEM_FOLDERS)
+    return [sorted(_files_below(top)) for top in (*given, *own, *_SYSTEM_FOLDERS)]
 
 
-def digest_of_fonts(given: Iterable[str]) -> str:
+def digest_of_fonts(files: list[list[str]]) -> str:
     """Of the files' names only, so that machines with the same fonts agree."""
-    names = sorted(
-        name for top in font_folders(given) for _, _, names in os.walk(top) for name in names
-    )
+    names = sorted(os.path.basename(path) for paths in files for path in paths)
     return f"{zlib.crc32(os.fsencode('/'.join(names))):08x}"
 
 
-def have_fonts_changed_since(time: float, given: Iterable[str]) -> bool:
-    """For pages of a version 1 manifest, which has no digests."""
-    folders = (folder for top in font_folders(given) for folder, _, _ in os.walk(top))
-    return any(os.stat(folder).st_ctime > time for folder in folders)
+def _files_below(top: str) -> Iterator[str]:
+    seen = set()
+    for folder, subfolders, names in os.walk(top, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:  # links may form a loop
+            subfolders.clear()
+        else:
+            seen.add(real)
+            yield from (f"{folder}/{name}" for name in names if name.lower().endswith(_EXTENSIONS))

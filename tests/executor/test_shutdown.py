@@ -252,7 +252,7 @@ class TestExit:
 @either_class
 def test_in_a_forked_child_an_executor_works_afresh(cls):
     output = run_script(f"""
-        import os, sys, warnings, fastexec
+        import asyncio, os, sys, warnings, fastexec
         from support.bodies import pid, until_cancelled
         warnings.simplefilter("ignore", DeprecationWarning)
         executor = fastexec.{cls}(1)
@@ -264,17 +264,26 @@ def test_in_a_forked_child_an_executor_works_afresh(cls):
             assert task.result() != worker
             assert deadline.wait_for_cancellation(20)
             assert not inherited[1].cancel()
-            try:
-                inherited[1].result()
-            except RuntimeError as error:
-                print(executor.get_stats().submitted_count, error)
+            async def in_a_loop(task):
+                await task
+            for wait in (
+                fastexec.Task.result, lambda task: fastexec.wait([task]),
+                lambda task: asyncio.run(in_a_loop(task)),
+            ):
+                try:
+                    wait(inherited[1])
+                except RuntimeError as error:
+                    print(executor.get_stats().submitted_count, error)
             sys.exit()
         assert os.wait()[1] == 0
         for task in inherited:
             task.cancel()
         assert executor.submit(pid).result() == worker
     """)
-    assert output == "1 this task belongs to the process that this one was forked from"
+    assert (
+        output.splitlines()
+        == ["1 this task belongs to the process that this one was forked from"] * 3
+    )
 
 
 def test_a_forked_child_rings_none_of_the_reactors_alarms():

@@ -9,6 +9,7 @@ import pytest
 from support.bodies import echo
 from support.gates import PATIENCE
 from support.pools import PROCESS_POOLS, Pool
+from support.processes import run_script
 
 MIB = 1 << 20
 BUDGET = 128 * MIB
@@ -102,3 +103,26 @@ def test_a_read_only_array_arrives_writable_in_both_directions(held_pool, proces
     received = held_pool.submit(numpy.frombuffer, sent.tobytes(), numpy.uint8).result()
     assert received.flags.writeable
     assert (held_pool.submit(numpy.asarray, sent).result() == sent).all()
+
+
+def test_arguments_that_are_pickled_late_are_not_freed_under_the_pools_lock():
+    output = run_script("""
+        import os, fastexec
+        from fastexec import Priority
+        from support.bodies import echo, until_cancelled
+        class CancelsItsTask:
+            def __reduce__(self):
+                tasks.pop().cancel()
+                return int, ()
+            def __del__(self):
+                print("freed", executor.get_stats().cancelled_count)
+        with fastexec.ProcessExecutor(1) as executor:
+            first = executor.submit(until_cancelled)
+            for _ in range(4):
+                executor.submit(echo, args=(0,))
+            executor.submit(lambda token, data: 0, priority=Priority.LOW, args=(bytes(130 << 20),))
+            executor.submit(echo, priority=Priority.CRITICAL, args=(0,))
+            tasks = [executor.submit(echo, priority=Priority.HIGH, args=(CancelsItsTask(),))]
+            first.cancel()
+    """)
+    assert output == "freed 2"

@@ -98,6 +98,11 @@ cdef class Mailbox:
         unlock(self.mutex)
         return is_empty
 
+    cdef void unwatch(self) noexcept:
+        lock(self.mutex)
+        self.is_watched = False
+        unlock(self.mutex)
+
     cdef double check_backlog(self, double now, double limit, int64_t* count) noexcept:
         """When the oldest call will have waited `limit` seconds with nothing pumped, if ever."""
         cdef double due = INFINITY

@@ -16,8 +16,7 @@ cdef int follow(TaskCore task, TaskCore follower, token) except -1:
     cdef Scheduler scheduler = <Scheduler>follower.owner
     cdef CancellationToken parent = None if token is None else checked_token(token, "token")
     cdef PendingCallbacks pending
-    if task.is_inherited() and not is_done(&task.job):
-        raise RuntimeError(INHERITED_MESSAGE)
+    task.check_awaitable()
     # An executor that is draining still accepts continuations of the work that it has accepted.
     cdef bint in_drain = scheduler.is_busy_here() or (
         scheduler is task.owner and not is_done(&task.job) and not is_exiting()

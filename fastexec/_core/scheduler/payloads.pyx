@@ -97,6 +97,7 @@ cdef int pickle_next_payloads(Scheduler scheduler) except -1:
         unlock(scheduler.pool.mutex)
         if payload is not None:
             (<Payload>payload).pickle()
+            payload = None  # or it would be freed under the lock, with the call's arguments
     return 0
 
 

@@ -15,7 +15,6 @@ cdef class Promise:
         self.task.job.priority = priority
         self.task.job.place = OUTSIDE
         self.task.job.queued_at = monotonic()
-        Py_INCREF(self.task)  # as if a queue held it (invariant 3)
         store(&self.task.job.state, QUEUED)
         self.task.link(parent)
         self.task.check_parent(parent)

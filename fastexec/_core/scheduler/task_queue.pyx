@@ -14,6 +14,15 @@ cdef inline Pool* pool_of(TaskCore task) noexcept:
     return &(<TaskQueue>task.owner).pool
 
 
+cdef inline void withdraw_task_locked(
+    Pool* pool, TaskCore task, int64_t state, double now
+) noexcept:
+    """The caller adopts the queue's reference. A task that is in no queue gets one here."""
+    if task.job.place == OUTSIDE:
+        Py_INCREF(task)
+    withdraw_locked(pool, &task.job, state, now)
+
+
 cdef class TaskQueue(TaskOwner):
     """The half of a Scheduler that involves no threads. TaskOwner documents its methods."""
 
@@ -100,7 +109,7 @@ cdef class TaskQueue(TaskOwner):
         if queued or (even_if_running and task.job.state == RUNNING):
             won = token.publish(reason, message, now)
         if queued:
-            withdraw_locked(pool, &task.job, CANCELLED, now)
+            withdraw_task_locked(pool, task, CANCELLED, now)
             origin = task.origin  # freed after the lock
             task.origin = None
         unlock(pool.mutex)
@@ -128,7 +137,7 @@ cdef class TaskQueue(TaskOwner):
         if decided:
             task.outcome = outcome
             if task.job.deque == NULL:
-                withdraw_locked(pool, &task.job, state, now)
+                withdraw_task_locked(pool, task, state, now)
             else:  # its worker still holds it, and will drop the body's outcome
                 decide_locked(&task.job, state, now)
                 Py_INCREF(task)
@@ -177,4 +186,5 @@ def take_out_call(TaskCore task):
     if not task.job.is_standard:  # a continuation, which no work item can stand for
         task.cancel_now(BY_USER, "", False)
         return None
+    show_to_collector(adopt(task.job.task))  # the program may drop it without ending it
     return function, unpack_arguments(arguments), call_state or {}

@@ -7,6 +7,7 @@ def wait_in_loop(TaskCore task):
     """A generator for `__await__`. From now on, a loop on the main thread also pumps replies."""
     import asyncio  # slow to import
 
+    task.check_awaitable()
     loop = asyncio.get_running_loop()
     if loop not in pumping_loops and threading.current_thread() is threading.main_thread():
         loop.add_reader(duplicate(synchronize_fileno(), os.getpid()), check_synchronize)

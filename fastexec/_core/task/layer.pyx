@@ -3,7 +3,7 @@
 # Interface:
 #   owner: TaskOwner
 #   observers: Observers, announce, run_done_callbacks
-#   task: INHERITED_MESSAGE, NO_ARGS, pack_arguments, unpack_arguments, TaskCore, TaskTimeout
+#   task: NO_ARGS, pack_arguments, unpack_arguments, TaskCore, TaskTimeout
 #   followers: add_follower, pass_on_outcome, pass_to
 #   collector: PyObject_IS_GC, Py_REFCNT, hide_from_collector, show_to_collector,
 #     show_to_collector_later

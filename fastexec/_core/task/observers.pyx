@@ -98,7 +98,7 @@ cdef class FinishedFutures:
 def remove_done_callback(TaskCore task, callback):
     cdef Observers observers = task.get_observers()
     with observers.condition:
-        if not observers.announced:
+        if not observers.announced and callback in observers.callbacks:
             observers.callbacks.remove(callback)
 
 

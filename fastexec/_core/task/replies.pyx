@@ -54,7 +54,7 @@ cpdef post_reply(TaskCore task):
         try:
             clock.arm(unpumped_warning, monotonic() + UNPUMPED_WARNING_SECONDS)
         except RuntimeError:
-            pass  # without a timer thread the warning is lost, but the reply is not
+            mailbox.unwatch()  # no timer thread could start, and the next reply tries again
 
 
 cdef bint has_pumped_since(void* mark) noexcept nogil:

@@ -99,6 +99,7 @@ cdef class TaskCore(Withdrawable):
 
     @property
     def _waiters(self):
+        self.check_awaitable()
         return self.get_observers().waiters
 
     @property
@@ -208,9 +209,13 @@ cdef class TaskCore(Withdrawable):
     cdef inline bint wait(self, double deadline) except -1:
         if is_done(&self.job):
             return True
-        if self.is_inherited():
-            raise RuntimeError(INHERITED_MESSAGE)
+        self.check_awaitable()
         return self.owner.wait_for(self, deadline)
+
+    cdef inline int check_awaitable(self) except -1:
+        if self.is_inherited() and not is_done(&self.job):
+            raise RuntimeError(INHERITED_MESSAGE)
+        return 0
 
     cdef inline bint is_inherited(self) noexcept:
         return self.job.generation != process_generation

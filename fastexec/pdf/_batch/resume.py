@@ -12,9 +12,9 @@ from typing import NamedTuple, Self
 import fastexec
 from fastexec.pdf._batch.audit import Audit
 from fastexec.pdf._batch.checkpoints import Checkpoints
-from fastexec.pdf._batch.index import Claim, ManifestIndex, Notes, StoredFile
+from fastexec.pdf._batch.index import Claim, ManifestIndex, Notes
 from fastexec.pdf._batch.manifest import VERSION, Manifest
-from fastexec.pdf._fonts import MISSING_FONT, digest_of_fonts, have_fonts_changed_since
+from fastexec.pdf._fonts import digest_of_fonts, font_files, lacks_a_font
 from fastexec.pdf._options import Options
 from fastexec.pdf._options.selection import PageSelection
 from fastexec.pdf._storage.discovery import NamedSource, choose_root
@@ -57,9 +57,6 @@ class ResumeState:
             raise
         self._run = self._index.runs[-1]
         self.checkpoints = Checkpoints(self._manifest)
-        self._fonts_changed_since = functools.cache(
-            functools.partial(have_fonts_changed_since, given=options.image.font_dir)
-        )
         self._audit = Audit(sink, self._index)
 
     def __enter__(self) -> Self:
@@ -132,7 +129,7 @@ class ResumeState:
             skips = self._options.output.skip_failed
             return claim.failures.get((style, page)) if skips else None
         notes = claim.notes.get((style.format, page), _NO_NOTES)
-        if notes.warnings and self._may_have_its_fonts_now(notes, image):
+        if lacks_a_font(notes.warnings) and notes.fonts != self._font_digest:
             return None
         found = (self._audit.intact_file(folder, claim, kind, page) for kind in self._run.kinds)
         files = [file for file in found if file is not None]
@@ -151,15 +148,9 @@ class ResumeState:
             fonts=notes.fonts,
         )
 
-    def _may_have_its_fonts_now(self, notes: Notes, image: StoredFile) -> bool:
-        if notes.fonts is not None:
-            return notes.fonts != self._font_digest
-        lacks_font = any(warning.startswith(MISSING_FONT) for warning in notes.warnings)
-        return lacks_font and self._fonts_changed_since(self._index.run_of(image).started)
-
     @functools.cached_property
     def _font_digest(self) -> str:
-        return digest_of_fonts(self._options.image.font_dir)
+        return digest_of_fonts(font_files(self._options.image.font_dir))
 
     # What this run does
 

@@ -1,12 +1,13 @@
 """Sources: where a document's bytes come from."""
 
 import contextlib
+import io
 import mmap
 import os
 import stat
 import threading
 from collections.abc import Hashable, Iterator
-from typing import IO, NamedTuple, Protocol
+from typing import IO, BinaryIO, NamedTuple, Protocol
 
 from fastexec import OnDemand
 from fastexec.pdf._options.checks import absolute_path
@@ -47,14 +48,10 @@ class Contents:
         self.path = path
         self.data = data
         self.size = len(data) if path is None else os.path.getsize(path)
-        self._descriptor: int | None = None
 
-    def read(self, position: int, size: int) -> bytes:
-        if self.path is None:
-            return self.data[position : position + size]
-        if self._descriptor is None:
-            self._descriptor = os.open(self.path, os.O_RDONLY)
-        return os.pread(self._descriptor, size, position)
+    def open_file(self) -> BinaryIO:
+        """Raises OSError."""
+        return io.BytesIO(self.data) if self.path is None else open(self.path, "rb")
 
     @contextlib.contextmanager
     def view(self) -> Iterator[bytes | mmap.mmap]:
@@ -67,11 +64,6 @@ class Contents:
             mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as view,
         ):
             yield view
-
-    def close(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-            self._descriptor = None
 
 
 class Source(Protocol):

@@ -5,7 +5,7 @@ import time
 from typing import Any, TypeVar, cast
 
 from fastexec import CancellationToken
-from fastexec.pdf._fonts import MISSING_FONT
+from fastexec.pdf._fonts import lacks_a_font
 from fastexec.pdf._protocol import CountPages, DrawPage, PageCount, Request, WritePage
 from fastexec.pdf._storage.sinks import (
     TEXT,
@@ -39,10 +39,9 @@ class PageWorker:
         if isinstance(request, DrawPage):
             return cast(Result, self._draw_page(token, request))
         document, version = self._documents.open(request.source, request.options)
-        page_count = document.count_pages()
         if isinstance(request, CountPages):
-            return cast(Result, PageCount(page_count, version))
-        return cast(Result, DocumentInfo(page_count, document.page_sizes(page_count)))
+            return cast(Result, PageCount(document.page_count, version))
+        return cast(Result, DocumentInfo(document.page_count, document.page_sizes()))
 
     def _draw(self, token: CancellationToken, request: DrawPage | WritePage) -> Drawing:
         document, version = self._documents.open(request.source, request.options)
@@ -70,7 +69,6 @@ class PageWorker:
         pieces = self._encoder.encode(options, self._encoder.mode(options), geometry.scale)
         texts = {} if text is None else {TEXT: [text.encode()]}
         files = _write(token, request, {options.format: pieces, **texts})
-        lacks_font = any(warning.startswith(MISSING_FONT) for warning in warnings)
         return Record(
             request.source.name,
             request.page,
@@ -81,7 +79,7 @@ class PageWorker:
             seconds=round(time.monotonic() - began, 4),
             warnings=warnings,
             files=tuple(files),
-            fonts=self._documents.font_digest if lacks_font else None,
+            fonts=self._documents.font_digest if lacks_a_font(warnings) else None,
         )
 
 

@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport ceil
 from libc.stdint cimport uint8_t, uint32_t, uintptr_t
 from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memset
+from libc.string cimport memcmp, memset
 
 from fastexec.cancellation cimport CancelFlag, flag_of, is_cancelled
 
@@ -133,6 +133,12 @@ cdef class Canvas:
         """Put white paper behind what has been drawn."""
         with nogil:
             flatten_pixels(self.pixels, self.width * self.height)
+
+    def is_blank(self):
+        """Whether it is all one colour, and that is white or clear."""
+        cdef Py_ssize_t count = self.width * self.height
+        is_empty = self.pixels[0] == 0xFFFFFFFFU or self.pixels[0] == 0
+        return is_empty and memcmp(self.pixels, self.pixels + 1, 4 * (count - 1)) == 0
 
     def has_color(self):
         cdef Py_ssize_t row

@@ -1,30 +1,34 @@
-"""One open document, and its pages."""
+"""One open document, and the drawing of its pages."""
 
 import contextlib
-import ctypes
-import functools
-import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import pypdfium2_raw as pdfium
-
 from fastexec import CancellationToken
-from fastexec.pdf._fonts import MISSING_FONT
 from fastexec.pdf._options import Options
 from fastexec.pdf._storage.sources import Contents, Source
-from fastexec.pdf._worker.drawing.defects import find_defect
 from fastexec.pdf._worker.drawing.geometry import measure
-from fastexec.pdf._worker.drawing.inspector import Inspector
+from fastexec.pdf._worker.drawing.loading import LoadedPdf
+from fastexec.pdf._worker.drawing.opening import open_document
 from fastexec.pdf._worker.drawing.painting import paint
-from fastexec.pdf._worker.drawing.survey import borrows_fonts
-from fastexec.pdf._worker.drawing.text import find_missing_fonts, read_text
+from fastexec.pdf._worker.drawing.survey import borrowed_fonts, has_undecodable_image
+from fastexec.pdf._worker.drawing.text import read_text, read_texts
+from fastexec.pdf._worker.fonts.catalog import FontCatalog
+from fastexec.pdf._worker.mending.mender import PageMender
 from fastexec.pdf._worker.raster import Canvas
-from fastexec.pdf.errors import InvalidDocument, PasswordError
+from fastexec.pdf._worker.reading.reader import displayed_size, user_unit
+from fastexec.pdf.errors import InvalidDocument
 from fastexec.pdf.results import Geometry
 
 _XFA_WARNING = "the document is an XFA form, of which only the fallback page can be drawn"
+_UNCHECKED_WARNING = "the page is too damaged to check for missing parts"
 _PLAUSIBLE_GAP = 100  # missing pages in a row; after more, the page count is taken to be false
+_MOST_MEMBERS_NAMED = 10
+
+# PDFium keeps every stream that it has parsed until the document closes, so a long one is
+# reopened after this many pages, or once they amount to about this much of the file.
+_PAGES_PER_OPENING = 500
+BYTES_PER_OPENING = 32 << 20
 
 
 class Drawing(NamedTuple):
@@ -36,132 +40,157 @@ class Drawing(NamedTuple):
 
 
 class PdfDocument:
-    def __init__(self, source: Source, options: Options) -> None:
+    def __init__(self, source: Source, options: Options, fonts: FontCatalog) -> None:
+        """Raises InvalidDocument or PasswordError."""
         self._name = source.name
-        self._contents = contents = source.open()  # PDFium borrows its data
-        self._handle, password = _load(contents, source.name, options)
-        self._was_repaired = not pdfium.FPDF_DocumentHasValidCrossReferenceTable(self._handle)
-        self._inspector = Inspector(contents, password)
-        # Even without /AcroForm: a file can have filled widgets and no such entry.
-        self._form_callbacks = pdfium.FPDF_FORMFILLINFO(version=2)  # must outlive the environment
-        self._form = None
-        if options.image.forms:
-            self._form = pdfium.FPDFDOC_InitFormFillEnvironment(self._handle, self._form_callbacks)
-        self.page_count: int = pdfium.FPDF_GetPageCount(self._handle)
-        self._checked_page_count: int | None = None
-        self.pages_drawn = 0
-        if defect := self._find_defect():
-            self.close()
-            raise InvalidDocument(source.name, None, defect)
+        self._fonts = fonts
+        self._draws_forms = options.image.forms
+        self._contents, self._password, self._loaded, self._reader = open_document(source, options)
+        self.page_count = len(self._reader.pages) if self._reader else self._count_by_pdfium()
+        self._copy: LoadedPdf | None = None  # of the latest page to need one
+        self._pages_drawn = 0
 
     @property
     def bytes_held(self) -> int:
         """Roughly how much of the file PDFium has parsed, and so keeps."""
-        return self._contents.size * min(self.pages_drawn, self.page_count) // self.page_count
+        return self._contents.size * min(self._pages_drawn, self.page_count) // self.page_count
 
     def close(self) -> None:
-        self._inspector.close()
-        pdfium.FPDFDOC_ExitFormFillEnvironment(self._form)
-        pdfium.FPDF_CloseDocument(self._handle)
+        for part in (self._copy, self._loaded, self._reader):
+            if part is not None:
+                part.close()
 
-    def count_pages(self) -> int:
-        """Its length. If the file claims pages past its last, one of those stands for them all."""
-        if self._checked_page_count is None:
-            self._checked_page_count = self._check_page_count()
-        return self._checked_page_count
+    def release_page(self) -> None:
+        """Free what was kept for its next page, as another document's turn has come."""
+        if self._copy is not None:
+            self._copy.close()
+            self._copy = None
+        if self._loaded is not None:
+            self._loaded.release_page()
 
-    def _check_page_count(self) -> int:
-        if self._size_of(self.page_count) is not None:
-            return self.page_count
-        number = last_found = 0
-        while number < min(last_found + _PLAUSIBLE_GAP, self.page_count):
-            number += 1
-            last_found = last_found if self._size_of(number) is None else number
-        return last_found + 1
-
-    def page_sizes(self, count: int) -> list[tuple[float, float]]:
-        """A page that is missing has (0, 0)."""
-        return [self._size_of(number) or (0.0, 0.0) for number in range(1, count + 1)]
-
-    def _size_of(self, number: int) -> tuple[float, float] | None:
-        size = pdfium.FS_SIZEF()
-        if not pdfium.FPDF_GetPageSizeByIndexF(self._handle, number - 1, ctypes.byref(size)):
-            return None
-        return round(size.width, 3), round(size.height, 3)
+    def page_sizes(self) -> list[tuple[float, float]]:
+        """In points. A page that is missing has (0, 0)."""
+        return [self._size_of(number) for number in range(1, self.page_count + 1)]
 
     def draw(
         self, number: int, options: Options, canvas: Canvas, token: CancellationToken
     ) -> Drawing:
-        self.pages_drawn += 1
-        with self._page(number) as page:
-            geometry = measure(page, options, self._name, number)
-            inspect = functools.partial(self._inspect, number)
-            if not paint(page, self._form, geometry, options.image, canvas, token, inspect):
-                raise InvalidDocument(self._name, number, "PDFium could not draw it")
-            text = read_text(page, geometry.box) if options.document.text else None
-            return Drawing(geometry, text, tuple(self._warnings(page, geometry)))
-
-    def _inspect(self, number: int, most_bytes: int) -> bytes:
-        # Opening a file that needs repair means reading all of it.
-        return b"" if self._was_repaired else self._inspector.dictionaries(number, most_bytes)
-
-    def _warnings(self, page: Any, geometry: Geometry) -> Iterator[str]:
-        if pdfium.FPDF_GetFormType(self._handle) == pdfium.FORMTYPE_XFA_FULL:
-            yield _XFA_WARNING
-        for font in find_missing_fonts(page, geometry.box) if borrows_fonts(page) else ():
-            yield f"{MISSING_FONT}{font} is neither embedded nor installed"
-
-    def _find_defect(self) -> str | None:
-        # PDFium patches up what it can of a truncated file, and draws the missing parts blank.
-        if self._was_repaired and (defect := find_defect(self._contents)):
-            return defect
-        return "the document has no pages" if self.page_count < 1 else None
+        """Raises RenderError."""
+        if number > self.page_count:
+            raise self._failure(number, f"the document has only {self.page_count} page(s)")
+        self._reopen_if_worn()
+        self._pages_drawn += 1
+        warnings = list(self._document_warnings(number))
+        mender, unit = None, 1.0
+        if self._reader is not None:
+            if (entries := self._reader.pages[number - 1]) is None:
+                raise self._failure(number, "the page is missing or damaged")
+            unit = user_unit(entries)
+            with _noting_trouble(warnings):
+                mender = PageMender(self._reader, entries, options.image, self._fonts)
+        with self._mended_page(number, mender, warnings) as (loaded, page):
+            geometry = measure(page, unit, options, self._name, number)
+            inventory = None if mender is None else mender.inventory
+            if not paint(page, loaded.form, geometry, options.image, canvas, token, inventory):
+                raise self._failure(number, "PDFium could not draw it")
+            losses = list(inventory.losses) if inventory else []
+            if canvas.is_blank() and (losses or has_undecodable_image(page)):
+                raise self._failure(
+                    number, ", and ".join(losses or ["its image cannot be decoded"])
+                )
+            text = _shown_text(page, mender, warnings) if options.document.text else None
+        warnings += losses + (mender.warnings if mender else [])
+        return Drawing(geometry, text, tuple(dict.fromkeys(warnings)))
 
     @contextlib.contextmanager
-    def _page(self, number: int) -> Iterator[Any]:
-        if number > self.page_count:
-            cause = f"the document has only {self.page_count} page(s)"
-            raise InvalidDocument(self._name, number, cause)
-        page = pdfium.FPDF_LoadPage(self._handle, number - 1)
-        if not page:
-            cause = "the page is missing or damaged"
-            if self.count_pages() == number < self.page_count:
-                cause += f", as are the rest of the {self.page_count:,} that the file claims"
-            raise InvalidDocument(self._name, number, cause)
-        if self._form is None:
-            _hide_form_fields(page)
-        pdfium.FORM_OnAfterLoadPage(page, self._form)
-        try:
-            yield page
-        finally:
-            pdfium.FORM_OnBeforeClosePage(page, self._form)
-            pdfium.FPDF_ClosePage(page)
+    def _mended_page(
+        self, number: int, mender: PageMender | None, warnings: list[str]
+    ) -> Iterator[tuple[LoadedPdf, Any]]:
+        """The page as it is in the file or, if PDFium would draw that wrongly, a mended copy."""
+        loaded, place, mended = self._loaded, number, None
+        if mender is not None and (loaded is None or loaded.size_of(number) is None):
+            loaded, place = self._load_copy(mender.plain_copy()), 1
+        with loaded.page(place) if loaded else contextlib.nullcontext() as page:
+            if loaded is None or page is None:
+                raise self._failure(number, "the page is missing or damaged")
+            with _noting_trouble(warnings):
+                mended = mender and mender.for_picture(borrowed_fonts(page))
+            if not mended:
+                yield loaded, page
+                return
+        loaded = self._load_copy(mended)
+        with loaded.page(1) as page:
+            yield loaded, page
+
+    def _load_copy(self, data: bytes) -> LoadedPdf:
+        copy = LoadedPdf(Contents(None, data), b"", draws_forms=self._draws_forms)
+        if self._copy is not None:
+            self._copy.close()
+        self._copy = copy
+        return copy
+
+    def _document_warnings(self, number: int) -> Iterator[str]:
+        if self._loaded is not None and self._loaded.is_xfa:
+            yield _XFA_WARNING
+        if self._reader is None:
+            yield _UNCHECKED_WARNING
+        elif number == 1 and (members := self._reader.portfolio_members):
+            named = ", ".join(members[:_MOST_MEMBERS_NAMED]) + ", …" * (
+                len(members) > _MOST_MEMBERS_NAMED
+            )
+            yield f"the document is a portfolio, of which only the cover is drawn; it holds {named}"
+
+    def _reopen_if_worn(self) -> None:
+        if self._pages_drawn < _PAGES_PER_OPENING and self.bytes_held <= BYTES_PER_OPENING:
+            return
+        self._pages_drawn = 0
+        if self._loaded is not None:
+            worn = self._loaded
+            self._loaded = LoadedPdf(self._contents, self._password, draws_forms=self._draws_forms)
+            worn.close()
+
+    def _size_of(self, number: int) -> tuple[float, float]:
+        entries = self._reader.pages[number - 1] if self._reader else None
+        size = self._loaded and self._loaded.size_of(number)
+        if entries is not None:
+            size = size or displayed_size(entries)
+        unit = 1.0 if entries is None else user_unit(entries)
+        return (round(size[0] * unit, 3), round(size[1] * unit, 3)) if size else (0.0, 0.0)
+
+    def _count_by_pdfium(self) -> int:
+        """If the file claims pages past its last, one of those stands for them all."""
+        assert self._loaded is not None
+        number = last_found = 0
+        while number < min(last_found + _PLAUSIBLE_GAP, self._loaded.page_count):
+            number += 1
+            last_found = last_found if self._loaded.size_of(number) is None else number
+        return min(last_found + 1, self._loaded.page_count)
+
+    def _failure(self, number: int, cause: str) -> InvalidDocument:
+        return InvalidDocument(self._name, number, cause)
 
 
-def _load(contents: Contents, name: str, options: Options) -> tuple[Any, bytes]:
-    """The document, and the password that opened it."""
-    passwords = options.document.password.candidates
-    for password in (b"", *passwords):
-        if contents.path is not None:
-            handle = pdfium.FPDF_LoadDocument(os.fsencode(contents.path), password)
-        else:
-            handle = pdfium.FPDF_LoadMemDocument64(contents.data, contents.size, password)
-        if handle:
-            return handle, password
-        error = pdfium.FPDF_GetLastError()
-        if error == pdfium.FPDF_ERR_SECURITY:
-            raise PasswordError(name, None, "it is encrypted in a way that PDFium cannot read")
-        if error != pdfium.FPDF_ERR_PASSWORD:
-            raise InvalidDocument(name, None, find_defect(contents) or "the PDF is damaged")
-    option = options.name_of("password")
-    problem = "no password given opens it" if passwords else f"needs a password ({option})"
-    raise PasswordError(name, None, f"it is encrypted, and {problem}")
+def _shown_text(page: Any, mender: PageMender | None, warnings: list[str]) -> str:
+    """The page's own text, and then that of each annotation and form field on its own lines."""
+    if mender is not None:
+        with _noting_trouble(warnings):
+            copy = mender.without_hidden_text()
+            texts = read_texts(copy) if copy else [read_text(page)]
+            known, appearances = mender.annotation_texts()
+            drawn = iter(read_texts(appearances) if appearances else ())
+            texts += (
+                "\n".join((next(drawn) if t is None else t).strip().splitlines()) for t in known
+            )
+            return "\n".join(filter(None, texts))
+    return read_text(page)
 
 
-def _hide_form_fields(page: Any) -> None:
-    """They are annotations too, and would be drawn with the others."""
-    for index in range(pdfium.FPDFPage_GetAnnotCount(page)):
-        annotation = pdfium.FPDFPage_GetAnnot(page, index)
-        if pdfium.FPDFAnnot_GetSubtype(annotation) == pdfium.FPDF_ANNOT_WIDGET:
-            pdfium.FPDFAnnot_SetFlags(annotation, pdfium.FPDF_ANNOT_FLAG_HIDDEN)
-        pdfium.FPDFPage_CloseAnnot(annotation)
+@contextlib.contextmanager
+def _noting_trouble(warnings: list[str]) -> Iterator[None]:
+    """PDFium may still draw a page whose objects are too malformed for us to read."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        warnings.append(f"{_UNCHECKED_WARNING} ({type(error).__name__}: {error})")

@@ -15,9 +15,10 @@ _MAX_PIXELS = 256_000_000
 _POINTS_PER_INCH = 72
 
 
-def measure(page: Any, options: Options, source: str, number: int) -> Geometry:
+def measure(page: Any, unit: float, options: Options, source: str, number: int) -> Geometry:
+    """`unit` is the page's /UserUnit, which PDFium ignores."""
     image_options = options.image
-    points = pdfium.FPDF_GetPageWidthF(page), pdfium.FPDF_GetPageHeightF(page)
+    points = pdfium.FPDF_GetPageWidthF(page) * unit, pdfium.FPDF_GetPageHeightF(page) * unit
     if not all(side > 0 for side in points):
         cause = "the page is empty: its CropBox and MediaBox do not overlap"
         raise InvalidDocument(source, number, cause)
@@ -37,7 +38,7 @@ def measure(page: Any, options: Options, source: str, number: int) -> Geometry:
         )
     box = pdfium.FS_RECTF()
     pdfium.FPDF_GetPageBoundingBox(page, ctypes.byref(box))
-    edges = tuple(round(edge, 3) for edge in (box.left, box.bottom, box.right, box.top))
+    edges = tuple(round(edge * unit, 3) for edge in (box.left, box.bottom, box.right, box.top))
     rotation = (90 * pdfium.FPDFPage_GetRotation(page) + image_options.rotate) % 360
     return Geometry(width, height, edges, rotation, scale)
 

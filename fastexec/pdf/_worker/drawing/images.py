@@ -7,8 +7,6 @@ changes saturated colours and fine text.
 import ctypes
 import math
 import os
-import re
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import pypdfium2_raw as pdfium
@@ -16,24 +14,20 @@ import pypdfium2_raw as pdfium
 from fastexec.pdf._worker.drawing.placement import Placement, page_to_canvas, place
 from fastexec.pdf._worker.drawing.survey import find_images
 from fastexec.pdf._worker.raster import Axis, Canvas, paste
+from fastexec.pdf._worker.reading import objects
+from fastexec.pdf._worker.reading.inventory import Inventory
 
 _FEWEST_PIXELS = 500_000  # fewer do not repay the checks
 _MOST_PIXELS = 11_000_000  # more need fresh memory, which costs what we would save
 _MOST_IMAGES = 32  # each costs a walk over the page's objects
 _MOST_ENLARGEMENT = 7  # in area. From 8, PDFium stops interpolating.
 _SHORTEST_SIDE = 8
-_MOST_OTHER_BYTES = 2 << 20  # in the page's fonts and the like, which inspecting it copies
 _JPEG_BLOCK = 8
+_MASK_KEYS = {"/SMask", "/Mask"}
 _PIXEL_SIZES = {pdfium.FPDFBitmap_Gray: 1, pdfium.FPDFBitmap_BGR: 3, pdfium.FPDFBitmap_BGRx: 4}
 
 # Elsewhere, PDFium's compiler may fuse operations, and so place an image differently.
 _PLACEMENT_IS_KNOWN = os.uname().machine == "x86_64"
-
-# Whatever can make an image look other than its own pixels: masks, layers, transfer functions
-# and substitute colour spaces.
-_COMPLICATION = (
-    rb"/(SMask(?!/None)|Mask|ImageMask(?! false)|OC|Properties|TR2?(?!/)|Default(Gray|RGB|CMYK))\b"
-)
 
 
 class PlainImage(NamedTuple):
@@ -41,7 +35,6 @@ class PlainImage(NamedTuple):
     handle: Any
     size: tuple[int, int]
     placement: Placement
-    stream_size: int
 
     def draw(self, canvas: Canvas) -> bool:
         """Return False, having drawn nothing, if it has to be left to PDFium after all."""
@@ -63,11 +56,14 @@ class PlainImage(NamedTuple):
 
 
 def find_plain_images(
-    page: Any, canvas: Canvas, quarter_turns: int, inspect: Callable[[int], bytes]
+    page: Any, canvas: Canvas, quarter_turns: int, inventory: Inventory
 ) -> list[PlainImage]:
-    """`inspect` gives the page's dictionaries, unless it has more than so many bytes."""
     large = find_images(page, _FEWEST_PIXELS)
-    if not 0 < len(large) <= _MOST_IMAGES or not _PLACEMENT_IS_KNOWN:
+    if (
+        not 0 < len(large) <= _MOST_IMAGES
+        or not _PLACEMENT_IS_KNOWN
+        or _has_complications(inventory)
+    ):
         return []
     to_canvas = page_to_canvas(page, canvas.width, canvas.height, quarter_turns)
     images = []
@@ -77,15 +73,30 @@ def find_plain_images(
         if placement and _is_worth_scaling(size, placement) and _looks_plain(page, handle):
             if b"DCTDecode" in _filters(handle) and _pdfium_may_shrink(size, placement, canvas):
                 continue
-            stream_size = pdfium.FPDFImageObj_GetImageDataRaw(handle, None, 0)
-            images.append(PlainImage(index, handle, size, placement, stream_size))
-    if not images:
-        return []
-    text = inspect(sum(image.stream_size for image in images) + _MOST_OTHER_BYTES)
-    if re.search(_COMPLICATION, text):
-        return []
-    # An inline image has no dictionary there.
-    return [image for image in images if re.search(rb"/Length %d\b" % image.stream_size, text)]
+            images.append(PlainImage(index, handle, size, placement))
+    # An inline image is not in the inventory.
+    sizes = {(image.get("/Width"), image.get("/Height")) for image in inventory.images}
+    return [image for image in images if image.size in sizes]
+
+
+def _has_complications(inventory: Inventory) -> bool:
+    """Whether anything may make an image look other than its own pixels."""
+    return (
+        inventory.has_default_spaces
+        or bool(inventory.layer_markers or inventory.losses)
+        or any(
+            _MASK_KEYS & image.keys() or image.get("/ImageMask") is True
+            for image in inventory.images
+        )
+        or any(
+            objects.is_dictionary(state.get("/SMask")) or _has_transfer(state)
+            for state in inventory.states
+        )
+    )
+
+
+def _has_transfer(state: Any) -> bool:
+    return any(key in state and not objects.name(state, key) for key in ("/TR", "/TR2"))
 
 
 def _is_worth_scaling(size: tuple[int, int], placement: Placement) -> bool:
@@ -101,7 +112,7 @@ def _looks_plain(page: Any, image: Any) -> bool:
     """As far as PDFium's API shows."""
     filters = _filters(image)
     if (
-        not filters  # inspecting would deflate it
+        not filters
         or b"JPXDecode" in filters  # it may have alpha, and PDFium can skip its detail
         or pdfium.FPDFPageObj_HasTransparency(image)
     ):

@@ -2,7 +2,7 @@
 
 import contextlib
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import pypdfium2_raw as pdfium
@@ -12,6 +12,7 @@ from fastexec.pdf._options import ImageOptions
 from fastexec.pdf._worker.drawing.images import find_plain_images
 from fastexec.pdf._worker.drawing.survey import show_only
 from fastexec.pdf._worker.raster import Canvas, Pause
+from fastexec.pdf._worker.reading.inventory import Inventory
 from fastexec.pdf.results import Geometry
 
 _NO_ANTIALIASING = (
@@ -28,7 +29,7 @@ def paint(
     image_options: ImageOptions,
     canvas: Canvas,
     token: CancellationToken,
-    inspect: Callable[[int], bytes],
+    inventory: Inventory | None,
 ) -> bool:
     """Return False if PDFium fails."""
     has_paper = image_options.color != "rgba"
@@ -41,8 +42,8 @@ def paint(
     # A draft's scaling is as fast as ours.
     images = (
         []
-        if image_options.exact or image_options.draft
-        else find_plain_images(page, canvas, turns, inspect)
+        if image_options.exact or image_options.draft or inventory is None
+        else find_plain_images(page, canvas, turns, inventory)
     )
     last_flags = flags | (pdfium.FPDF_ANNOT if image_options.annotations else 0)
     with _bitmap_on(canvas) as bitmap:

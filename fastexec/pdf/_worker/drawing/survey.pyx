@@ -10,6 +10,8 @@ import pypdfium2_raw as pdfium
 ctypedef int (*IntOf)(void* subject) noexcept nogil
 ctypedef int (*SetActive)(void* item, int active) noexcept nogil
 ctypedef int (*SizeOf)(void* image, unsigned int* width, unsigned int* height) noexcept nogil
+ctypedef size_t (*NameOf)(void* font, char* name, size_t room) noexcept nogil
+ctypedef void (*Destroy)(void* subject) noexcept nogil
 ctypedef void* (*PartOf)(void* subject) noexcept nogil
 ctypedef void* (*PageObjectAt)(void* page, int index) noexcept nogil
 ctypedef void* (*FormObjectAt)(void* form, unsigned long index) noexcept nogil
@@ -27,8 +29,13 @@ cdef IntOf type_of = <IntOf>address_of(pdfium.FPDFPageObj_GetType)
 cdef IntOf render_mode_of = <IntOf>address_of(pdfium.FPDFTextObj_GetTextRenderMode)
 cdef PartOf font_of = <PartOf>address_of(pdfium.FPDFTextObj_GetFont)
 cdef IntOf is_embedded = <IntOf>address_of(pdfium.FPDFFont_GetIsEmbedded)
+cdef NameOf read_font_name = <NameOf>address_of(pdfium.FPDFFont_GetBaseFontName)
+cdef PartOf decode_image = <PartOf>address_of(pdfium.FPDFImageObj_GetBitmap)
+cdef Destroy destroy_bitmap = <Destroy>address_of(pdfium.FPDFBitmap_Destroy)
 cdef SizeOf read_pixel_size = <SizeOf>address_of(pdfium.FPDFImageObj_GetImagePixelSize)
 cdef SetActive set_active = <SetActive>address_of(pdfium.FPDFPageObj_SetIsActive)
+
+ctypedef int (*Visit)(void* item, int kind, findings) except -1
 
 cdef int IMAGE = pdfium.FPDF_PAGEOBJ_IMAGE
 cdef int TEXT = pdfium.FPDF_PAGEOBJ_TEXT
@@ -62,21 +69,51 @@ def show_only(page, int start, int stop=INT_MAX):
         set_active(page_object_at(handle, index), start <= index < stop)
 
 
-def borrows_fonts(page):
-    """Whether any visible text is in a font that the document does not embed."""
+def borrowed_fonts(page):
+    """The names of the fonts that visible text is in, and for which PDFium has no program."""
+    names = set()
+    visit_page(page, note_borrowed_font, names)
+    return names
+
+
+def has_undecodable_image(page):
+    """It decodes each of them again."""
+    failures = []
+    visit_page(page, note_undecodable_image, failures)
+    return bool(failures)
+
+
+cdef int visit_page(page, Visit visit, findings) except -1:
     cdef void* handle = address_of(page)
     cdef int index
     for index in range(count_page_objects(handle)):
-        if borrows_font(page_object_at(handle, index)):
-            return True
-    return False
+        visit_object(page_object_at(handle, index), visit, findings)
+    return 0
 
 
-cdef bint borrows_font(void* item) noexcept nogil:
+cdef int visit_object(void* item, Visit visit, findings) except -1:
     cdef int kind = type_of(item)
     cdef int index
-    if kind == FORM:  # PDFium limits their depth
-        for index in range(count_form_objects(item)):
-            if borrows_font(form_object_at(item, index)):
-                return True
-    return kind == TEXT and is_embedded(font_of(item)) == 0 and render_mode_of(item) != INVISIBLE
+    if kind != FORM:
+        return visit(item, kind, findings)
+    for index in range(count_form_objects(item)):  # PDFium limits their depth
+        visit_object(form_object_at(item, index), visit, findings)
+    return 0
+
+
+cdef int note_borrowed_font(void* item, int kind, names) except -1:
+    cdef char[256] name
+    if kind == TEXT and is_embedded(font_of(item)) == 0 and render_mode_of(item) != INVISIBLE:
+        name[0] = 0  # it stays so if the name is too long
+        read_font_name(font_of(item), name, sizeof(name))
+        (<set>names).add(<bytes>name)
+    return 0
+
+
+cdef int note_undecodable_image(void* item, int kind, failures) except -1:
+    cdef void* bitmap
+    if kind == IMAGE and not failures:
+        if (bitmap := decode_image(item)) == NULL:
+            failures.append(True)
+        destroy_bitmap(bitmap)
+    return 0

@@ -1,73 +1,68 @@
-"""A page's text, and the fonts in which it comes out blank."""
+"""A page's text."""
 
 import contextlib
 import ctypes
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import pypdfium2_raw as pdfium
 
+from fastexec.pdf._storage.sources import Contents
+from fastexec.pdf._worker.drawing.loading import LoadedPdf
+from fastexec.pdf._worker.fonts.scripts import mirror
+
 _BROKEN_WORD = "\x02"  # PDFium's stand-in for a hyphen and the line break after it
-
-# PDFium's built-in fonts have Windows-1252, and spaces and joiners have no shape in any font.
-_MAY_BE_MISSING = re.compile(
-    r"[^\x00-\xff\u0152\u0153\u0160\u0161\u0178\u017d\u017e\u0192\u02c6\u02dc"
-    r"\u2000-\u206f\u20ac\u2122\u3000\ufe00-\ufe0f\ufeff\ufffe]"
-)
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+_CLOSING = ")]}"
+_BRACKET = re.compile(r"[()\[\]{}]")
 
 
-def read_text(page: Any, box: tuple[float, ...]) -> str:
-    """The text inside the box, in the order in which the page has it."""
-    with _text_page(page) as text_page:
-        text = _text_in(text_page, box)
-    return text.replace("\r\n", "\n").replace(_BROKEN_WORD, "-\n")
-
-
-def find_missing_fonts(page: Any, box: tuple[float, ...]) -> list[str]:
-    """The fonts that are not embedded, and whose stand-ins lack a character that the page shows."""
-    missing, tried = {}, set()
-    with _text_page(page) as text_page:
-        if not (suspects := set(map(ord, _MAY_BE_MISSING.findall(_text_in(text_page, box))))):
-            return []
-        for index in range(pdfium.FPDFText_CountChars(text_page)):
-            if (character := pdfium.FPDFText_GetUnicode(text_page, index)) not in suspects:
-                continue
-            run = pdfium.FPDFText_GetTextObject(text_page, index)
-            font = pdfium.FPDFTextObj_GetFont(run)
-            if pdfium.FPDFFont_GetIsEmbedded(font) != 0 or _is_invisible(run):
-                continue
-            key = ctypes.addressof(font.contents)
-            if key not in missing and (key, character) not in tried:
-                tried.add((key, character))
-                if not pdfium.FPDFFont_GetGlyphPath(font, character, 12):
-                    missing[key] = _font_name(font)
-    return sorted(set(missing.values()))
-
-
-@contextlib.contextmanager
-def _text_page(page: Any) -> Iterator[Any]:
+def read_text(page: Any) -> str:
+    """The text inside the page's visible box, in the order in which the page has it."""
+    box = pdfium.FS_RECTF()
+    pdfium.FPDF_GetPageBoundingBox(page, box)
     text_page = pdfium.FPDFText_LoadPage(page)
     try:
-        yield text_page
+        area = (text_page, box.left, box.top, box.right, box.bottom)
+        # PDFium counts characters here, but copies UTF-16 units, of which one may take two.
+        units = (ctypes.c_ushort * (2 * pdfium.FPDFText_GetBoundedText(*area, None, 0) + 1))()
+        pdfium.FPDFText_GetBoundedText(*area, units, len(units))
     finally:
         pdfium.FPDFText_ClosePage(text_page)
+    text = bytes(units).decode("utf-16-le", "replace").rstrip("\0")
+    return _with_brackets_righted(text.replace("\r\n", "\n").replace(_BROKEN_WORD, "-\n"))
 
 
-def _text_in(text_page: Any, box: tuple[float, ...]) -> str:
-    left, bottom, right, top = box
-    area = (text_page, left, top, right, bottom)
-    length = pdfium.FPDFText_GetBoundedText(*area, None, 0)
-    units = (ctypes.c_ushort * length)()
-    pdfium.FPDFText_GetBoundedText(*area, units, length)
-    return bytes(units).decode("utf-16-le", "replace")
+def read_texts(document: bytes) -> list[str]:
+    """That of each page of a copy that the mender has made."""
+    texts = []
+    with contextlib.closing(LoadedPdf(Contents(None, document), b"", draws_forms=False)) as loaded:
+        for number in range(1, loaded.page_count + 1):
+            with loaded.page(number) as page:
+                texts.append(read_text(page))
+    return texts
 
 
-def _is_invisible(run: Any) -> bool:
-    return bool(pdfium.FPDFTextObj_GetTextRenderMode(run) == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE)
+def _with_brackets_righted(text: str) -> str:
+    """In right-to-left text, some writers store a bracket's look and others its meaning.
+
+    PDFium mirrors both kinds. A line shows which it has by whether it closes before it opens,
+    and one that does not show goes by the rest of the page.
+    """
+    if not _RIGHT_TO_LEFT.search(text):
+        return text
+    lines = text.split("\n")
+    verdicts = {
+        n: _backwardness(line) for n, line in enumerate(lines) if _RIGHT_TO_LEFT.search(line)
+    }
+    overall = sum(verdicts.values())
+    for number, verdict in verdicts.items():
+        if (verdict or overall) > 0:
+            lines[number] = _BRACKET.sub(lambda bracket: mirror(bracket[0]), lines[number])
+    return "\n".join(lines)
 
 
-def _font_name(font: Any) -> str:
-    name = ctypes.create_string_buffer(pdfium.FPDFFont_GetBaseFontName(font, None, 0))
-    pdfium.FPDFFont_GetBaseFontName(font, name, len(name))
-    return name.value.decode(errors="backslashreplace") or "(unnamed)"
+def _backwardness(line: str) -> int:
+    """1 if its outermost brackets face away from each other, -1 if they face in, and else 0."""
+    brackets = _BRACKET.findall(line)
+    return ((brackets[0] in _CLOSING) - (brackets[-1] in _CLOSING)) if brackets else 0

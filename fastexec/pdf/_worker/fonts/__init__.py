@@ -1,0 +1,1 @@
+"""The fonts that can stand in for those that a document does not embed."""

@@ -1,0 +1,185 @@
+"""Deciding what one page needs, and making the copies that have it."""
+
+import functools
+import io
+import re
+from collections.abc import Collection
+
+from fastexec.pdf._options import ImageOptions
+from fastexec.pdf._worker.fonts.catalog import FontCatalog
+from fastexec.pdf._worker.mending.appearances import Appearances
+from fastexec.pdf._worker.mending.colors import apply_gamma, needs_gamma
+from fastexec.pdf._worker.mending.copying import PageCopy
+from fastexec.pdf._worker.mending.layers import fix_states, remove_hidden_text
+from fastexec.pdf._worker.mending.stand_ins import may_need_stand_ins
+from fastexec.pdf._worker.mending.substitution import Substitution
+from fastexec.pdf._worker.reading import objects
+from fastexec.pdf._worker.reading.annotations import Annotation, annotations_of, appearance_of
+from fastexec.pdf._worker.reading.captions import (
+    FieldFlag,
+    flags_of_field,
+    is_check_box,
+    text_of_field,
+    text_of_note,
+    text_of_stamp,
+)
+from fastexec.pdf._worker.reading.fonts import PdfFont
+from fastexec.pdf._worker.reading.inventory import Inventory, StreamCache
+from fastexec.pdf._worker.reading.layers import Layers
+from fastexec.pdf._worker.reading.objects import Obj
+from fastexec.pdf._worker.reading.reader import ObjectReader, visible_box
+from fastexec.pdf._worker.reading.streams import read_content
+
+_CAPTIONS = {"Widget": text_of_field, "FreeText": text_of_note, "Stamp": text_of_stamp}
+
+
+class PageMender:
+    def __init__(
+        self, reader: ObjectReader, page: Obj, options: ImageOptions, catalog: FontCatalog
+    ) -> None:
+        self._reader = reader
+        self._page = page
+        self._options = options
+        self._catalog = catalog
+        self._annotations = annotations_of(page, reader.layers, options)
+        self.inventory = _inventory_of(page, self._annotations, reader.layers, reader.stream_cache)
+        self.warnings: list[str] = []
+        self._damaged_fonts: set[str] = set()
+
+    def plain_copy(self) -> bytes:
+        """For a document that PDFium cannot open."""
+        return self._copy().to_bytes()
+
+    def for_picture(self, borrowed_fonts: Collection[bytes]) -> bytes | None:
+        """A mended copy, unless PDFium draws the page rightly as it is.
+
+        `borrowed_fonts` names those of the page's visible text for which PDFium has no program.
+        """
+        inventory, layers = self.inventory, self._reader.layers
+        self._find_damaged_fonts(borrowed_fonts)
+        form = objects.dictionary(self._reader.catalog, "/AcroForm")
+        appearances = Appearances(form, self._catalog)
+        is_wrong = (
+            any(
+                each.is_on_hidden_layer or appearances.is_lacking(each)
+                for each in self._annotations
+            )
+            or any(map(layers.misleads_pdfium, inventory.layer_markers))
+            or any(map(needs_gamma, inventory.calibrated_grays))
+            or any("/Font" in state for state in inventory.states)
+        )
+        # PDFium has looked at the text of the page and its forms, but not at the rest.
+        fonts = (font for font, user in inventory.fonts if borrowed_fonts or not user.is_in_page)
+        if not is_wrong and not any(map(self._has_suspect_dictionary, fonts)):
+            return None
+        copy, has_new_fonts = self._mended
+        return copy.to_bytes() if is_wrong or has_new_fonts else None
+
+    def without_hidden_text(self) -> bytes | None:
+        """A copy to read the page's own text from, if any of its layers is hidden."""
+        if all(map(self._reader.layers.shows, self.inventory.layer_markers)):
+            return None
+        copy, _ = self._mended
+        for content in self._inventory_of_copy(copy, Layers(copy.catalog)).contents:
+            remove_hidden_text(copy.pdf, content)
+        return copy.to_bytes()
+
+    def annotation_texts(self) -> tuple[list[str | None], bytes | None]:
+        """What each annotation says, and a document. Call it last, as it uses up the copy.
+
+        A text is None if only the appearance tells. Each of those is a page of the document.
+        """
+        box, form = visible_box(self._page), objects.dictionary(self._reader.catalog, "/AcroForm")
+        shown = [each for each in self._annotations if not each.is_on_hidden_layer]
+        texts: list[str | None] = []
+        places = []
+        for place, (entries, subtype, appearance, _) in enumerate(shown):
+            # A tick in a box is a letter of some symbol font.
+            if not _overlaps(entries, box) or (subtype == "Widget" and is_check_box(entries)):
+                continue
+            is_spaced = flags_of_field(entries) & FieldFlag.COMB
+            is_remade = subtype == "Widget" and (is_spaced or form.get("/NeedAppearances") is True)
+            if appearance is None or (is_remade and text_of_field(entries)):
+                texts.append(_CAPTIONS[subtype](entries) if subtype in _CAPTIONS else "")
+            elif not is_remade and re.search(rb"T[jJ]|Do", read_content(appearance)[0]):
+                texts.append(None)
+                places.append(place)
+        if not places:
+            return texts, None
+        copy, _ = self._mended
+        copy.show_only([appearance_of(copy.page.Annots[place]) for place in places])
+        return texts, copy.to_bytes()
+
+    def _copy(self) -> PageCopy:
+        return PageCopy(self._reader, self._page, self.inventory, self._annotations)
+
+    @functools.cached_property
+    def _mended(self) -> tuple[PageCopy, bool]:
+        """The copy, and whether any of its fonts is new."""
+        copy = self._copy()
+        layers = Layers(copy.catalog)
+        annotations = annotations_of(copy.page, layers, self._options)
+        Appearances(copy.form, self._catalog).supply(copy.pdf, annotations)
+        inventory = self._inventory_of_copy(copy, layers)
+        fix_states(inventory.layer_markers, layers)
+        for space in inventory.calibrated_grays:
+            if len(space) == 2 and needs_gamma(space):  # one that is listed twice has grown
+                apply_gamma(copy.pdf, space)
+        substitution = Substitution(copy.pdf, self._catalog, self._is_suspect)
+        has_new_fonts = substitution.apply(inventory.contents)
+        self.warnings += substitution.warnings
+        return copy, has_new_fonts
+
+    def _inventory_of_copy(self, copy: PageCopy, layers: Layers) -> Inventory:
+        annotations = annotations_of(copy.page, layers, self._options)
+        return _inventory_of(copy.page, annotations, layers, StreamCache(checks_images=False))
+
+    def _has_suspect_dictionary(self, entries: Obj) -> bool:
+        if not entries.is_indirect or self._damaged_fonts:
+            return self._is_suspect(PdfFont(entries))
+        known = self._reader.suspect_fonts
+        if entries.objgen not in known:
+            known[entries.objgen] = self._is_suspect(PdfFont(entries))
+        return known[entries.objgen]
+
+    def _is_suspect(self, font: PdfFont) -> bool:
+        is_borrowed = not font.is_embedded or font.name in self._damaged_fonts
+        return is_borrowed and may_need_stand_ins(font, self._catalog)
+
+    def _find_damaged_fonts(self, borrowed_fonts: Collection[bytes]) -> None:
+        """PDFium puts another in the place of an embedded font that it cannot load."""
+        names = {name.decode("latin-1") for name in borrowed_fonts}
+        named = (entries for entries, _ in self.inventory.fonts if _may_be_named(entries, names))
+        fonts = list(map(PdfFont, named)) if names else []
+        names -= {font.name for font in fonts if not font.is_embedded}
+        for font in fonts:
+            if font.name in names and font.program is not None and not _is_loadable(font.program):
+                self._damaged_fonts.add(font.name)
+                name = objects.printable(font.name)
+                self.warnings.append(f"the font {name} is damaged, so another stands in for it")
+
+
+def _inventory_of(
+    page: Obj, annotations: list[Annotation], layers: Layers, cache: StreamCache
+) -> Inventory:
+    shown = (each.appearance for each in annotations if not each.is_on_hidden_layer)
+    return Inventory(page, shown, layers, cache)
+
+
+def _may_be_named(font: Obj, names: set[str]) -> bool:
+    return "/DescendantFonts" in font or objects.name(font, "/BaseFont") in names
+
+
+def _is_loadable(program: Obj) -> bool:
+    from PIL import ImageFont  # slow to import
+
+    try:
+        ImageFont.truetype(io.BytesIO(read_content(program)[0]))
+    except OSError:
+        return False
+    return True
+
+
+def _overlaps(annotation: Obj, box: tuple[float, ...]) -> bool:
+    rect = objects.as_rectangle(annotation.get("/Rect")) or (0, 0, 0, 0)
+    return all(max(rect[i], box[i]) < min(rect[i + 2], box[i + 2]) for i in (0, 1))

@@ -1,0 +1,1 @@
+"""Reading a document's objects with pikepdf, for all that PDFium's API hides."""

@@ -1,0 +1,54 @@
+"""The words that a form field, a typed note or a stamp shows."""
+
+import html
+import re
+
+from fastexec.pdf._worker.reading import objects
+from fastexec.pdf._worker.reading.objects import Obj
+
+
+class FieldFlag:
+    MULTILINE = 1 << 12
+    PASSWORD = 1 << 13
+    PUSH_BUTTON = 1 << 16
+    COMBO = 1 << 17
+    COMB = 1 << 24
+
+
+def flags_of_field(entries: Obj) -> int:
+    [flags, *_] = objects.as_numbers(objects.inherited(entries, "/Ff")) or [0]
+    return int(flags)
+
+
+def is_check_box(entries: Obj) -> bool:
+    """Or a radio button."""
+    is_button = objects.as_name(objects.inherited(entries, "/FT")) == "Btn"
+    return is_button and not flags_of_field(entries) & FieldFlag.PUSH_BUTTON
+
+
+def text_of_field(entries: Obj) -> str:
+    """What it shows: a value, a choice's label, a list's items or a button's caption."""
+    kind = objects.as_name(objects.inherited(entries, "/FT"))
+    flags = flags_of_field(entries)
+    value = objects.as_text(objects.inherited(entries, "/V")) if kind in ("Tx", "Ch") else ""
+    if kind == "Btn" and flags & FieldFlag.PUSH_BUTTON:
+        return objects.text(objects.dictionary(entries, "/MK"), "/CA")
+    if kind == "Ch":
+        options = filter(
+            None, map(objects.as_list, objects.as_list(objects.inherited(entries, "/Opt")))
+        )
+        labels = {objects.as_text(option[0]): objects.as_text(option[-1]) for option in options}
+        return labels.get(value, value) if flags & FieldFlag.COMBO else "\n".join(labels.values())
+    return "*" * len(value) if flags & FieldFlag.PASSWORD else value
+
+
+def text_of_note(entries: Obj) -> str:
+    if text := objects.text(entries, "/Contents"):
+        return text
+    rich_text = re.sub(r"</p>|<br\s*/?>", "\n", objects.text(entries, "/RC"))
+    return html.unescape(re.sub("<[^>]*>", "", rich_text))
+
+
+def text_of_stamp(entries: Obj) -> str:
+    name = objects.name(entries, "/Name").removeprefix("SB") or "Draft"
+    return re.sub("(?<=[a-z])(?=[A-Z])", " ", name)

@@ -1,0 +1,113 @@
+"""One document as pikepdf reads it. It repairs what it can of a damaged file."""
+
+import contextlib
+import functools
+import logging
+import warnings
+from collections.abc import Iterator
+
+import pikepdf
+
+from fastexec.pdf._storage.sources import Contents
+from fastexec.pdf._worker.reading import objects
+from fastexec.pdf._worker.reading.inventory import StreamCache
+from fastexec.pdf._worker.reading.layers import Layers
+from fastexec.pdf._worker.reading.objects import Obj
+
+_LETTER = (0.0, 0.0, 612.0, 792.0)  # PDFium's choice for a page that has no MediaBox
+# Links lead from a page to the rest of the document, and nothing behind these is drawn.
+_NOT_DRAWN = {"/Parent", "/P", "/Dest", "/A", "/AA", "/B", "/Metadata", "/PieceInfo", "/Thumb"}
+_LISTS_OF_OBJECTS = {"/Contents", "/Annots", "/DescendantFonts", "/ColorSpace"}
+
+logging.getLogger("pikepdf").addHandler(logging.NullHandler())  # we report damage ourselves
+
+
+class ObjectReader:
+    def __init__(self, contents: Contents, password: bytes) -> None:
+        """Raises pikepdf.PasswordError, or pikepdf.PdfError if it is beyond repair."""
+        with contextlib.ExitStack() as resources, warnings.catch_warnings(action="ignore"):
+            file = resources.enter_context(contents.open_file())
+            self.pdf = resources.enter_context(
+                pikepdf.open(file, password=password, inherit_page_attributes=False)
+            )
+            self.catalog: Obj = self.pdf.Root
+            self.pages = list(_leaves_of(objects.dictionary(self.catalog, "/Pages")))
+            """Each page's dictionary, or None for one that the file has lost."""
+            self.layers = Layers(self.catalog)
+            self.close = resources.pop_all().close
+        self.stream_cache = StreamCache()
+        self.suspect_fonts: dict[object, bool] = {}
+        """For the mender: whether each font that it has seen may need stand-ins."""
+
+    def has_all_that_is_drawn(self) -> bool:
+        """Whether every object that the pages refer to is there. It reads them all."""
+        waiting: list[Obj] = [*self.pages]
+        shared = (objects.inherited(page, "/Resources") for page in self.pages if page is not None)
+        waiting += (resources for resources in shared if resources is not None)
+        seen = set()
+        while waiting:
+            if (value := waiting.pop()) is None:
+                return False
+            if isinstance(value, pikepdf.Object) and value.is_indirect:
+                if value.objgen in seen:
+                    continue
+                seen.add(value.objgen)
+            if isinstance(value, pikepdf.Stream) and _is_cut_off(value):
+                return False
+            if isinstance(value, pikepdf.Array):
+                waiting += (item for item in value if item is not None)
+            for key, entry in value.items() if objects.is_dictionary(value) else ():
+                if key not in _NOT_DRAWN:
+                    is_list = key in _LISTS_OF_OBJECTS and entry is not None
+                    waiting += objects.as_list(entry) if is_list else [entry]
+        return True
+
+    @functools.cached_property
+    def portfolio_members(self) -> list[str]:
+        """The names of the files in it, if it is a portfolio."""
+        return sorted(self.pdf.attachments) if "/Collection" in self.catalog else []
+
+
+def user_unit(page: Obj) -> float:
+    """How many points one unit of the page's coordinates is."""
+    unit = objects.number(page, "/UserUnit", 1.0)
+    return unit if unit > 0 else 1.0
+
+
+def visible_box(page: Obj) -> tuple[float, ...]:
+    """In the page's own units, as PDFium works it out."""
+    media = objects.as_rectangle(objects.inherited(page, "/MediaBox"))
+    media = media if media and _has_area(media) else _LETTER
+    crop = objects.as_rectangle(objects.inherited(page, "/CropBox"))
+    crop = crop if crop and _has_area(crop) else media
+    return (*map(max, media[:2], crop[:2]), *map(min, media[2:], crop[2:]))
+
+
+def displayed_size(page: Obj) -> tuple[float, float]:
+    if not _has_area(box := visible_box(page)):
+        return 0.0, 0.0
+    width, height = box[2] - box[0], box[3] - box[1]
+    [rotation, *_] = objects.as_numbers(objects.inherited(page, "/Rotate")) or [0]
+    return (height, width) if int(rotation / 90) % 2 else (width, height)
+
+
+def _has_area(box: tuple[float, ...]) -> bool:
+    return box[0] < box[2] and box[1] < box[3]
+
+
+def _is_cut_off(stream: Obj) -> bool:
+    return objects.number(stream, "/Length") > 0 and not stream.read_raw_bytes()
+
+
+def _leaves_of(root: Obj) -> Iterator[Obj]:
+    """The page tree's pages, whatever it claims their number to be."""
+    waiting, branches = [root] if root.keys() else [], set()
+    while waiting:
+        node = waiting.pop()
+        if not objects.is_dictionary(node):
+            yield None
+        elif "/Kids" not in node:
+            yield None if objects.name(node, "/Type") == "Pages" else node
+        elif not node.is_indirect or node.objgen not in branches:  # or it may be a loop
+            branches.add(node.objgen)
+            waiting += reversed(objects.as_list(node.get("/Kids")))
