@@ -79,18 +79,23 @@ def test_a_bad_page_is_named_and_the_rest_finish(render, page, cause):
     assert cause in outcome.messages
 
 
-def test_a_page_count_that_is_too_high_names_the_missing_page(render):
-    outcome = render(write_pdf(Path("a.pdf"), Page(), claimed_count=2))
-    assert outcome.files == ["a/page-0001.png"]
-    assert "page 2: the page is missing" in outcome.messages
-
-
-def test_a_page_count_that_is_wildly_false_costs_one_failure(render, renderer):
-    source = write_pdf(Path("a.pdf"), Page(), claimed_count=100_000)
+@pytest.mark.parametrize("claimed", [1, 3, 100_000])
+def test_a_false_page_count_is_ignored(render, renderer, claimed):
+    source = write_pdf(Path("a.pdf"), Page(), Page(size=(50, 60)), claimed_count=claimed)
     outcome = render(source)
-    assert (outcome.pages("done"), outcome.pages("failed")) == ([1], [2])
-    assert "the rest of the 100,000 that the file claims" in outcome.messages
-    assert renderer.info(source).result() == (2, [(144, 72), (0, 0)])
+    assert (outcome.status, outcome.pages("done")) == (0, [1, 2])
+    assert renderer.info(source).result() == (2, [(144, 72), (50, 60)])
+
+
+@pytest.mark.parametrize("needs_repair", [False, True])
+def test_a_page_that_the_file_has_lost_fails_in_its_place(render, needs_repair):
+    data = make_pdf(*[Page()] * 3).replace(b"6 0 R 8", b"9 0 R 8")
+    Path("a.pdf").write_bytes(
+        data.replace(b"startxref\n", b"startxref\n1" if needs_repair else b"startxref\n")
+    )
+    outcome = render("a.pdf")
+    assert (outcome.pages("done"), outcome.pages("failed")) == ([1, 3], [2])
+    assert "page 2: the page is missing" in outcome.messages
 
 
 @pytest.mark.parametrize("in_form", [False, True])

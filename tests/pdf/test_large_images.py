@@ -104,7 +104,6 @@ def compare(documents, monkeypatch):
         jpeg(picture("RGB"), "/DecodeParms << /ColorTransform 0 >>"),
         jpeg(picture("RGB"), "/ColorSpace [/CalRGB << /WhitePoint [0.95 1 1.09] >>]"),
         jpeg(picture("RGB"), keep_rgb=True),
-        (JPEG[0], JPEG[1][:20_000]),
     ],
     ids=lambda image: image[0].partition("/ColorSpace")[2][:99],
 )
@@ -190,14 +189,16 @@ COMPLICATED = {
     "skew": Page("140 2 0 70 0 0 cm /Im0 Do", images=[COLOR]),
     "in a form": Page(FULL_PAGE, images=[COLOR], in_form=True),
     "inline": Page(inline(*lossless(picture("L"), "/Mask [0 128]"))),
-    "wrong colour space": Page(FULL_PAGE, images=[jpeg(picture("L"), "/ColorSpace /DeviceRGB")]),
+    "wrong colour space": Page(
+        f"{RED_SQUARE} {FULL_PAGE}", images=[jpeg(picture("L"), "/ColorSpace /DeviceRGB")]
+    ),
     "wrong size": Page(FULL_PAGE, images=[jpeg(picture("RGB"), "/Width 1100")]),
     "whole JPEG blocks": Page(FULL_PAGE, images=[jpeg(picture("RGB", (1280, 640)))]),
     "whole JPEG blocks, cropped": Page(
         "500 0 0 250 0 0 cm /Im0 Do", images=[jpeg(picture("RGB", (1280, 640)))]
     ),
     "undecodable": Page(f"{RED_SQUARE} {FULL_PAGE}", images=[(JPEG[0], b"no JPEG")]),
-    "beside many unused": Page(FULL_PAGE, images=[COLOR, *[(JPEG[0], bytes(1 << 20))] * 9]),
+    "cut short": Page(FULL_PAGE, images=[(JPEG[0], JPEG[1][:20_000])]),
 }
 
 
@@ -215,7 +216,7 @@ def test_an_encrypted_image_is_plain_too(compare):
 
 
 def test_a_page_comes_out_the_same_whatever_was_drawn_before_it(renderer):
-    pages = [Page(FULL_PAGE, images=[JPEG]), COMPLICATED["beside many unused"]] * 3
+    pages = [Page(FULL_PAGE, images=[JPEG]), COMPLICATED["soft mask"]] * 3
     source = write_pdf(Path("a.pdf"), *pages)
     drawn = [bytes(page.data) for page in renderer.render_pages(source)]
     assert drawn == drawn[:2] * 3

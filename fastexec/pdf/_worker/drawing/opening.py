@@ -69,7 +69,7 @@ def _open_with(contents: Contents, password: bytes, name: str, options: Options)
         if defect := _find_defect(contents, loaded, reader):
             raise InvalidDocument(name, None, defect)
         unless_opened.pop_all()
-    if reader is not None and not any(page is not None for page in reader.pages):
+    if reader is not None and not reader.knows_the_pages:
         reader.close()
         reader = None
     elif reader is not None and loaded is not None and loaded.page_count != len(reader.pages):
@@ -85,7 +85,7 @@ def _find_defect(
     is_cut = (loaded is None or loaded.was_repaired) and defects.lacks_its_end(contents)
     if is_cut and not (reader is not None and reader.pages and reader.has_all_that_is_drawn()):
         return defects.TRUNCATED
-    if reader is not None and any(page is not None for page in reader.pages):
+    if reader is not None and reader.knows_the_pages:
         return None
     if loaded is None:
         return "the PDF is damaged"

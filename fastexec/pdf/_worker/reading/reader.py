@@ -14,6 +14,7 @@ from fastexec.pdf._worker.reading.inventory import StreamCache
 from fastexec.pdf._worker.reading.layers import Layers
 from fastexec.pdf._worker.reading.objects import Obj
 
+_DROPPED_PAGE = "Pages tree includes non-dictionary object"
 _LETTER = (0.0, 0.0, 612.0, 792.0)  # PDFium's choice for a page that has no MediaBox
 # Links lead from a page to the rest of the document, and nothing behind these is drawn.
 _NOT_DRAWN = {"/Parent", "/P", "/Dest", "/A", "/AA", "/B", "/Metadata", "/PieceInfo", "/Thumb"}
@@ -33,15 +34,21 @@ class ObjectReader:
             self.catalog: Obj = self.pdf.Root
             self.pages = list(_leaves_of(objects.dictionary(self.catalog, "/Pages")))
             """Each page's dictionary, or None for one that the file has lost."""
+            self.has_dropped_pages = any(_DROPPED_PAGE in text for text in self.pdf.get_warnings())
+            """Whether qpdf, in repairing it, has closed the gaps that lost pages left."""
             self.layers = Layers(self.catalog)
             self.close = resources.pop_all().close
         self.stream_cache = StreamCache()
         self.suspect_fonts: dict[object, bool] = {}
         """For the mender: whether each font that it has seen may need stand-ins."""
 
+    @property
+    def knows_the_pages(self) -> bool:
+        return not self.has_dropped_pages and any(page is not None for page in self.pages)
+
     def has_all_that_is_drawn(self) -> bool:
         """Whether every object that the pages refer to is there. It reads them all."""
-        waiting: list[Obj] = [*self.pages]
+        waiting: list[Obj] = [None] if self.has_dropped_pages else [*self.pages]
         shared = (objects.inherited(page, "/Resources") for page in self.pages if page is not None)
         waiting += (resources for resources in shared if resources is not None)
         seen = set()

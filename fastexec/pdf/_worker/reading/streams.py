@@ -18,6 +18,7 @@ _SYNC_FLUSH = b"\x00\x00\xff\xff"  # some writers end with this, and no last blo
 _STEP = 1 << 20  # bytes decoded at a time, so that a huge stream needs no memory
 _ZLIB_HEADER_SIZE = 2
 _CHANNELS = {"DeviceRGB": 3, "CalRGB": 3, "Lab": 3, "DeviceCMYK": 4}
+_JPEG_FRAMES = (0xC0, 0xC1, 0xC2)
 _JBIG2_UNKNOWN_LENGTH = 0xFFFFFFFF
 
 
@@ -47,7 +48,7 @@ def find_image_damage(image: Obj) -> str | None:
         return "has no size"
     try:
         if codec in _STRUCTURE_CHECKS:
-            _STRUCTURE_CHECKS[codec](b"".join(_decode_transport(image, transport)))
+            _STRUCTURE_CHECKS[codec](image, b"".join(_decode_transport(image, transport)))
         else:
             _check_samples(image)
     except _Damage as damage:
@@ -90,7 +91,7 @@ def _inflate(data: bytes) -> Iterator[bytes]:
         while not inflater.eof and (piece := inflater.decompress(rest, _STEP)):
             rest, checksum = inflater.unconsumed_tail, zlib_ng.adler32(piece, checksum)
             yield piece
-    except zlib_ng.error:
+    except zlib_ng.error:  # type: ignore[misc]
         raise _Damage(UNDECODABLE) from None
     if not inflater.eof and not data.rstrip(b"\r\n").endswith(_SYNC_FLUSH):
         raise _Damage(_CUT_SHORT)
@@ -99,11 +100,17 @@ def _inflate(data: bytes) -> Iterator[bytes]:
         raise _Damage("fails its checksum")
 
 
-def _check_samples(image: Obj) -> None:
+def _channels_of(image: Obj) -> int:
+    """Or fewer, for a rare colour space."""
     space = objects.as_list(image.get("/ColorSpace"))
     channels = _CHANNELS.get(objects.as_name(space[0]), 1) if space else 1
     if len(space) > 1 and isinstance(space[1], pikepdf.Stream):
         channels = objects.integer(space[1], "/N", 1)
+    return channels
+
+
+def _check_samples(image: Obj) -> None:
+    channels = _channels_of(image)
     bits = (
         objects.integer(image, "/Width") * channels * objects.integer(image, "/BitsPerComponent", 1)
     )
@@ -118,13 +125,15 @@ def _check_samples(image: Obj) -> None:
         raise _Damage(_CUT_SHORT)
 
 
-def _check_jpeg(data: bytes) -> None:
+def _check_jpeg(image: Obj, data: bytes) -> None:
     start, last_scan = data.find(b"\xff\xd8"), 0
     position = start + 2
     while start >= 0 and not last_scan and (position := data.find(b"\xff", position)) >= 0:
         marker = data[position + 1]
         if marker == 0xDA:
             last_scan = position
+        elif marker in _JPEG_FRAMES and data[position + 9] < min(_channels_of(image), 3):
+            raise _Damage("has fewer channels than its colour space")
         position += (
             1 if marker in (0, 0xFF) else 2 + int.from_bytes(data[position + 2 : position + 4])
         )
@@ -134,7 +143,7 @@ def _check_jpeg(data: bytes) -> None:
         raise _Damage(_CUT_SHORT)
 
 
-def _check_jpeg_2000(data: bytes) -> None:
+def _check_jpeg_2000(image: Obj, data: bytes) -> None:
     if (position := data.find(b"\xff\x4f\xff\x51")) < 0:
         raise _Damage(UNDECODABLE)
     position += 2
@@ -148,7 +157,7 @@ def _check_jpeg_2000(data: bytes) -> None:
             position += tile_length if marker == 0xFF90 else 2 + length
 
 
-def _check_jbig2(data: bytes) -> None:
+def _check_jbig2(image: Obj, data: bytes) -> None:
     position, has_page = 0, False
     while data[position:].strip(b"\0\r\n ") if len(data) - position < 11 else True:
         number, flags, references = struct.unpack_from(">IBB", data, position)
@@ -168,7 +177,7 @@ def _check_jbig2(data: bytes) -> None:
         raise _Damage(UNDECODABLE)
 
 
-def _check_fax(data: bytes) -> None:
+def _check_fax(image: Obj, data: bytes) -> None:
     """Any bits at all decode to something."""
     if not data.strip(b"\0"):
         raise _Damage(UNDECODABLE)
