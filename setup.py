@@ -12,8 +12,10 @@ MODULES = [
     "fastexec._process.killing",
     "fastexec._process.plain",
     "fastexec.pdf._storage.syncfs",
-    "fastexec.pdf._worker.drawing.survey",
-    "fastexec.pdf._worker.raster",
+    "fastexec.pdf._worker.allocator",
+    "fastexec.pdf._worker.drawing.pdfium",
+    "fastexec.pdf._worker.images.fax",
+    "fastexec.pdf._worker.pixels.raster",
 ]
 
 DIRECTIVES = {

@@ -13,9 +13,9 @@ from PIL import Image
 import fastexec
 from fastexec.pdf._options import options_in_memory
 from fastexec.pdf._storage.sources import source_of
-from fastexec.pdf._worker.drawing import images
 from fastexec.pdf._worker.drawing.cache import DocumentCache
-from fastexec.pdf._worker.raster import Axis, Canvas, paste
+from fastexec.pdf._worker.images.painter import ImagePainter
+from fastexec.pdf._worker.pixels.raster import Axis, Canvas, Samples, scale
 from support.pdfs import BLACK_TEXT, RED_SQUARE, SQUARE_ANNOTATION, Page, make_pdf, write_pdf
 from support.processes import run_script
 from support.reference import largest_difference
@@ -62,7 +62,12 @@ def documents():
 def compare(documents, monkeypatch):
     """Draws in this process. Gives our image, PDFium's, and how many images we scaled."""
     pastes = []
-    monkeypatch.setattr(images, "paste", lambda *args: pastes.append(paste(*args)))
+    paint = ImagePainter.paint
+    monkeypatch.setattr(
+        ImagePainter,
+        "paint",
+        lambda *args, **more: pastes.append(paint(*args, **more)) or pastes[-1],
+    )
 
     def draw(data, **given):
         options, canvas = options_in_memory(given), Canvas()
@@ -82,7 +87,7 @@ def compare(documents, monkeypatch):
         image = draw(data, **options)
         assert image.info == reference.info
         assert image.getchannel("A") == reference.getchannel("A")
-        return image, reference.convert("RGB"), len(pastes)
+        return image, reference.convert("RGB"), sum(pastes)
 
     return compare
 
@@ -250,4 +255,4 @@ def test_scaling_refuses_to_overrun_either_bitmap(size, visible):
     canvas, axis = Canvas(), Axis(10, (0, 20), (0, visible))
     canvas.reset(10, 10, transparent=False)
     with pytest.raises(ValueError, match="image"):
-        paste(canvas, bytes(size), 10, 1, axis, axis, False)
+        scale(Samples(bytes(size), "L", 10, 10), canvas, axis, axis, False)

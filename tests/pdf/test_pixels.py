@@ -14,7 +14,7 @@ from PIL import Image
 from fastexec.pdf._worker.encoding.png import encode_png
 from fastexec.pdf._worker.encoding.strips import deflate
 from fastexec.pdf._worker.encoding.tiff import encode_tiff
-from fastexec.pdf._worker.raster import Canvas
+from fastexec.pdf._worker.pixels.raster import Canvas
 from support.pdfs import (
     BLACK_TEXT,
     RED_SQUARE,

@@ -15,10 +15,11 @@ from fastexec.pdf._storage.sinks import (
     dooms_every_write,
     page_file_name,
 )
+from fastexec.pdf._worker.allocator import keep_freed_memory
 from fastexec.pdf._worker.drawing.cache import DocumentCache
 from fastexec.pdf._worker.drawing.document import Drawing
 from fastexec.pdf._worker.encoding import Encoder
-from fastexec.pdf._worker.raster import Canvas
+from fastexec.pdf._worker.pixels.raster import Canvas
 from fastexec.pdf.errors import OutputError, RenderError
 from fastexec.pdf.results import DocumentInfo, OutputFile, Page, Record
 
@@ -27,8 +28,7 @@ Result = TypeVar("Result")
 
 class PageWorker:
     def __init__(self) -> None:
-        # Once glibc has freed so large a block, it keeps smaller ones, and so saves page faults.
-        bytes(31 << 20)
+        keep_freed_memory()
         self._documents = DocumentCache()
         self._canvas = Canvas()
         self._encoder = Encoder(self._canvas)

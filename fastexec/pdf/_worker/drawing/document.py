@@ -2,20 +2,20 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fastexec import CancellationToken
 from fastexec.pdf._options import Options
 from fastexec.pdf._storage.sources import Contents, Source
 from fastexec.pdf._worker.drawing.geometry import measure
-from fastexec.pdf._worker.drawing.loading import LoadedPdf
 from fastexec.pdf._worker.drawing.opening import open_document
-from fastexec.pdf._worker.drawing.painting import paint
-from fastexec.pdf._worker.drawing.survey import borrowed_fonts, has_undecodable_image
+from fastexec.pdf._worker.drawing.painting import Scene, paint
+from fastexec.pdf._worker.drawing.pdfium import LoadedPage, LoadedPdf
 from fastexec.pdf._worker.drawing.text import read_text, read_texts
 from fastexec.pdf._worker.fonts.catalog import FontCatalog
+from fastexec.pdf._worker.images.painter import ImagePainter
 from fastexec.pdf._worker.mending.mender import PageMender
-from fastexec.pdf._worker.raster import Canvas
+from fastexec.pdf._worker.pixels.raster import Canvas
 from fastexec.pdf._worker.reading.reader import displayed_size, user_unit
 from fastexec.pdf.errors import InvalidDocument
 from fastexec.pdf.results import Geometry
@@ -44,7 +44,7 @@ class PdfDocument:
         """Raises InvalidDocument or PasswordError."""
         self._name = source.name
         self._fonts = fonts
-        self._draws_forms = options.image.forms
+        self._images = ImagePainter()
         self._contents, self._password, self._loaded, self._reader = open_document(source, options)
         self.page_count = len(self._reader.pages) if self._reader else self._count_by_pdfium()
         self._copy: LoadedPdf | None = None  # of the latest page to need one
@@ -62,6 +62,7 @@ class PdfDocument:
 
     def release_page(self) -> None:
         """Free what was kept for its next page, as another document's turn has come."""
+        self._images.release()
         if self._copy is not None:
             self._copy.close()
             self._copy = None
@@ -88,46 +89,41 @@ class PdfDocument:
             unit = user_unit(entries)
             with _noting_trouble(warnings):
                 mender = PageMender(self._reader, entries, options.image, self._fonts)
-        with self._mended_page(number, mender, warnings) as (loaded, page):
-            geometry = measure(page, unit, options, self._name, number)
-            inventory = None if mender is None else mender.inventory
-            if not paint(page, loaded.form, geometry, options.image, canvas, token, inventory):
-                raise self._failure(number, "PDFium could not draw it")
-            losses = list(inventory.losses) if inventory else []
-            if canvas.is_blank() and (losses or has_undecodable_image(page)):
-                raise self._failure(
-                    number, ", and ".join(losses or ["its image cannot be decoded"])
-                )
-            text = _shown_text(page, mender, warnings) if options.document.text else None
+        page = self._load_page(number, mender, warnings)
+        geometry = measure(page, unit, options, self._name, number)
+        scene = (
+            Scene(page, None, None)
+            if mender is None
+            else Scene(page, mender.inventory, mender.annotation_types)
+        )
+        if not paint(scene, geometry, options.image, self._images, canvas, token):
+            raise self._failure(number, "PDFium could not draw it")
+        losses = list(scene.inventory.losses) if scene.inventory else []
+        if canvas.is_blank() and (losses or page.has_undecodable_image()):
+            raise self._failure(number, ", and ".join(losses or ["its image cannot be decoded"]))
+        text = _shown_text(page, mender, warnings) if options.document.text else None
         warnings += losses + (mender.warnings if mender else [])
         return Drawing(geometry, text, tuple(dict.fromkeys(warnings)))
 
-    @contextlib.contextmanager
-    def _mended_page(
-        self, number: int, mender: PageMender | None, warnings: list[str]
-    ) -> Iterator[tuple[LoadedPdf, Any]]:
+    def _load_page(self, number: int, mender: PageMender | None, warnings: list[str]) -> LoadedPage:
         """The page as it is in the file or, if PDFium would draw that wrongly, a mended copy."""
-        loaded, place, mended = self._loaded, number, None
-        if mender is not None and (loaded is None or loaded.size_of(number) is None):
-            loaded, place = self._load_copy(mender.plain_copy()), 1
-        with loaded.page(place) if loaded else contextlib.nullcontext() as page:
-            if loaded is None or page is None:
-                raise self._failure(number, "the page is missing or damaged")
+        page = None if self._loaded is None else self._loaded.load_page(number)
+        if page is None and mender is not None:
+            page = self._load_copy(mender.plain_copy())
+        mended = None
+        if page is not None and mender is not None:
             with _noting_trouble(warnings):
-                mended = mender and mender.for_picture(borrowed_fonts(page))
-            if not mended:
-                yield loaded, page
-                return
-        loaded = self._load_copy(mended)
-        with loaded.page(1) as page:
-            yield loaded, page
+                mended = mender.for_picture(page.borrowed_fonts())
+        if (page := self._load_copy(mended) if mended else page) is None:
+            raise self._failure(number, "the page is missing or damaged")
+        return page
 
-    def _load_copy(self, data: bytes) -> LoadedPdf:
-        copy = LoadedPdf(Contents(None, data), b"", draws_forms=self._draws_forms)
-        if self._copy is not None:
-            self._copy.close()
-        self._copy = copy
-        return copy
+    def _load_copy(self, data: bytes) -> LoadedPage | None:
+        previous, self._copy = self._copy, LoadedPdf(Contents(None, data), b"")
+        page = self._copy.load_page(1)
+        if previous is not None:  # only now, so that the stand-in faces stay loaded
+            previous.close()
+        return page
 
     def _document_warnings(self, number: int) -> Iterator[str]:
         if self._loaded is not None and self._loaded.is_xfa:
@@ -146,7 +142,7 @@ class PdfDocument:
         self._pages_drawn = 0
         if self._loaded is not None:
             worn = self._loaded
-            self._loaded = LoadedPdf(self._contents, self._password, draws_forms=self._draws_forms)
+            self._loaded = LoadedPdf(self._contents, self._password)
             worn.close()
 
     def _size_of(self, number: int) -> tuple[float, float]:
@@ -170,7 +166,7 @@ class PdfDocument:
         return InvalidDocument(self._name, number, cause)
 
 
-def _shown_text(page: Any, mender: PageMender | None, warnings: list[str]) -> str:
+def _shown_text(page: LoadedPage, mender: PageMender | None, warnings: list[str]) -> str:
     """The page's own text, and then that of each annotation and form field on its own lines."""
     if mender is not None:
         with _noting_trouble(warnings):

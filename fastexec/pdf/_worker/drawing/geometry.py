@@ -1,11 +1,7 @@
 """How large a page's image is, and the limits on that."""
 
-import ctypes
-from typing import Any
-
-import pypdfium2_raw as pdfium
-
 from fastexec.pdf._options import ImageOptions, Options
+from fastexec.pdf._worker.drawing.pdfium import LoadedPage
 from fastexec.pdf.errors import InvalidDocument, PageTooLarge
 from fastexec.pdf.results import Geometry
 
@@ -15,10 +11,10 @@ _MAX_PIXELS = 256_000_000
 _POINTS_PER_INCH = 72
 
 
-def measure(page: Any, unit: float, options: Options, source: str, number: int) -> Geometry:
+def measure(page: LoadedPage, unit: float, options: Options, source: str, number: int) -> Geometry:
     """`unit` is the page's /UserUnit, which PDFium ignores."""
     image_options = options.image
-    points = pdfium.FPDF_GetPageWidthF(page) * unit, pdfium.FPDF_GetPageHeightF(page) * unit
+    points = page.size[0] * unit, page.size[1] * unit
     if not all(side > 0 for side in points):
         cause = "the page is empty: its CropBox and MediaBox do not overlap"
         raise InvalidDocument(source, number, cause)
@@ -36,10 +32,8 @@ def measure(page: Any, unit: float, options: Options, source: str, number: int) 
             f"{_MAX_PIXELS // 1_000_000} megapixels; shrink such pages with "
             + options.name_of("max_side"),
         )
-    box = pdfium.FS_RECTF()
-    pdfium.FPDF_GetPageBoundingBox(page, ctypes.byref(box))
-    edges = tuple(round(edge * unit, 3) for edge in (box.left, box.bottom, box.right, box.top))
-    rotation = (90 * pdfium.FPDFPage_GetRotation(page) + image_options.rotate) % 360
+    edges = tuple(round(edge * unit, 3) for edge in page.box)
+    rotation = (page.rotation + image_options.rotate) % 360
     return Geometry(width, height, edges, rotation, scale)
 
 

@@ -8,7 +8,7 @@ import pypdfium2_raw as pdfium
 
 from fastexec.pdf._options import Options
 from fastexec.pdf._storage.sources import EMPTY, Contents, Source, unreadable
-from fastexec.pdf._worker.drawing.loading import LoadedPdf, LoadError
+from fastexec.pdf._worker.drawing.pdfium import LoadedPdf, LoadError
 from fastexec.pdf._worker.reading import defects
 from fastexec.pdf._worker.reading.objects import QPDF_ERRORS
 from fastexec.pdf._worker.reading.passwords import spellings_of
@@ -50,7 +50,7 @@ def _open_with(contents: Contents, password: bytes, name: str, options: Options)
         loaded = reader = None
         refusal = pdfium.FPDF_ERR_SUCCESS
         try:
-            loaded = LoadedPdf(contents, password, draws_forms=options.image.forms)
+            loaded = LoadedPdf(contents, password)
             unless_opened.callback(loaded.close)
         except LoadError as error:
             [refusal] = error.args

@@ -1,14 +1,10 @@
 """A page's text."""
 
 import contextlib
-import ctypes
 import re
-from typing import Any
-
-import pypdfium2_raw as pdfium
 
 from fastexec.pdf._storage.sources import Contents
-from fastexec.pdf._worker.drawing.loading import LoadedPdf
+from fastexec.pdf._worker.drawing.pdfium import LoadedPage, LoadedPdf
 from fastexec.pdf._worker.fonts.scripts import mirror
 
 _BROKEN_WORD = "\x02"  # PDFium's stand-in for a hyphen and the line break after it
@@ -17,30 +13,17 @@ _CLOSING = ")]}"
 _BRACKET = re.compile(r"[()\[\]{}]")
 
 
-def read_text(page: Any) -> str:
+def read_text(page: LoadedPage) -> str:
     """The text inside the page's visible box, in the order in which the page has it."""
-    box = pdfium.FS_RECTF()
-    pdfium.FPDF_GetPageBoundingBox(page, box)
-    text_page = pdfium.FPDFText_LoadPage(page)
-    try:
-        area = (text_page, box.left, box.top, box.right, box.bottom)
-        # PDFium counts characters here, but copies UTF-16 units, of which one may take two.
-        units = (ctypes.c_ushort * (2 * pdfium.FPDFText_GetBoundedText(*area, None, 0) + 1))()
-        pdfium.FPDFText_GetBoundedText(*area, units, len(units))
-    finally:
-        pdfium.FPDFText_ClosePage(text_page)
-    text = bytes(units).decode("utf-16-le", "replace").rstrip("\0")
+    text = page.text()
     return _with_brackets_righted(text.replace("\r\n", "\n").replace(_BROKEN_WORD, "-\n"))
 
 
 def read_texts(document: bytes) -> list[str]:
     """That of each page of a copy that the mender has made."""
-    texts = []
-    with contextlib.closing(LoadedPdf(Contents(None, document), b"", draws_forms=False)) as loaded:
-        for number in range(1, loaded.page_count + 1):
-            with loaded.page(number) as page:
-                texts.append(read_text(page))
-    return texts
+    with contextlib.closing(LoadedPdf(Contents(None, document), b"")) as loaded:
+        pages = map(loaded.load_page, range(1, loaded.page_count + 1))
+        return ["" if page is None else read_text(page) for page in pages]
 
 
 def _with_brackets_righted(text: str) -> str:

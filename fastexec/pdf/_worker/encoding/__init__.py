@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from fastexec.pdf._options import ImageOptions
 from fastexec.pdf._worker.encoding.png import encode_png
 from fastexec.pdf._worker.encoding.tiff import encode_tiff
-from fastexec.pdf._worker.raster import Canvas
+from fastexec.pdf._worker.pixels.raster import Canvas
 from fastexec.pdf.results import CHANNELS
 
 _MODES = {"gray": "L", "rgb": "RGB", "rgba": "RGBA"}
-_LARGEST_JPEG_DPI = 65535
 _WEBP_EFFORT = 2  # of 6. More takes twice as long, to save a few percent.
 _X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT, _INCH = 282, 283, 296, 2
 
@@ -28,16 +27,13 @@ class Encoder:
     def pixels(self, mode: str) -> memoryview:
         """The rows, packed. They are valid until the next call."""
         canvas = self._canvas
-        size = canvas.width * canvas.height * CHANNELS[mode]
-        if not size <= len(self._scratch) <= 4 * size + (64 << 20):
-            self._scratch = bytearray(size)
-        pixels = memoryview(self._scratch)[:size]
+        pixels = self._scratch_of(canvas.width * canvas.height * CHANNELS[mode])
         canvas.pack_rows(0, canvas.height, CHANNELS[mode], pixels)
         return pixels
 
     def encode(
         self, image_options: ImageOptions, mode: str, scale: float
-    ) -> Iterable[bytes | memoryview]:
+    ) -> Iterable[bytes | bytearray | memoryview]:
         """The file, piece by piece."""
         canvas, dpi = self._canvas, scale * 72
         if image_options.format == "png":
@@ -47,24 +43,27 @@ class Encoder:
         if image_options.format == "ppm":
             magic = b"P5" if mode == "L" else b"P6"
             return b"%s\n%d %d\n255\n" % (magic, canvas.width, canvas.height), self.pixels(mode)
-        return [self._encode_with_pillow(image_options, mode, dpi)]
+        assert image_options.quality is not None
+        if image_options.format == "jpeg":
+            from fastexec.pdf._worker.encoding.jpeg import encode_jpeg  # it loads Pillow
 
-    def _encode_with_pillow(self, image_options: ImageOptions, mode: str, dpi: float) -> bytes:
-        from PIL import Image  # slow to import
+            return [encode_jpeg(canvas, mode, image_options.quality, dpi, self._scratch_of)]
+        return [self._encode_webp(mode, image_options.quality, dpi)]
+
+    def _scratch_of(self, size: int) -> memoryview:
+        if not size <= len(self._scratch) <= 4 * size + (64 << 20):
+            self._scratch = bytearray(size)
+        return memoryview(self._scratch)[:size]
+
+    def _encode_webp(self, mode: str, quality: int, dpi: float) -> bytes:
+        from PIL import Image, WebPImagePlugin  # noqa: F401 (or Pillow would import every plugin)
 
         # Pillow keeps four bytes a pixel, and in that layout it uses ours without a copy.
         pixels = self.pixels("L" if mode == "L" else "RGBA")
         layout = "RGBX" if mode == "RGB" else mode
         size = self._canvas.width, self._canvas.height
         image = Image.frombuffer(layout, size, pixels, "raw", layout, 0, 1)  # type: ignore[arg-type]
-        file = io.BytesIO()
-        if image_options.format == "jpeg":
-            density = (min(dpi, _LARGEST_JPEG_DPI),) * 2
-            image.save(file, "JPEG", quality=image_options.quality, dpi=density)
-        else:
-            from PIL import WebPImagePlugin  # noqa: F401 (or Pillow would import every plugin)
-
-            exif = Image.Exif()
-            exif.update({_X_RESOLUTION: dpi, _Y_RESOLUTION: dpi, _RESOLUTION_UNIT: _INCH})
-            image.save(file, "WEBP", quality=image_options.quality, method=_WEBP_EFFORT, exif=exif)
+        exif = Image.Exif()
+        exif.update({_X_RESOLUTION: dpi, _Y_RESOLUTION: dpi, _RESOLUTION_UNIT: _INCH})
+        image.save(file := io.BytesIO(), "WEBP", quality=quality, method=_WEBP_EFFORT, exif=exif)
         return file.getvalue()

@@ -43,6 +43,7 @@ class PageMender:
         self._catalog = catalog
         self._annotations = annotations_of(page, reader.layers, options)
         self.inventory = _inventory_of(page, self._annotations, reader.layers, reader.stream_cache)
+        self.annotation_types = {annotation.subtype for annotation in self._annotations}
         self.warnings: list[str] = []
         self._damaged_fonts: set[str] = set()
 

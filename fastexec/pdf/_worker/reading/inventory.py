@@ -63,12 +63,18 @@ class Content(NamedTuple):
         return [part for part in parts if isinstance(part, Stream)]
 
 
+class _Scan(NamedTuple):
+    uses: list[tuple[bytes, bytes]]
+    damage: str | None
+    may_have_inline_image: bool
+
+
 class StreamCache:
     """What has been found in one document's streams, since its pages share many."""
 
     def __init__(self, *, checks_images: bool = True) -> None:
         self.checks_images = checks_images
-        self.uses: dict[object, tuple[list[tuple[bytes, bytes]], str | None]] = {}
+        self.uses: dict[object, _Scan] = {}
         self.image_damage: dict[object, str | None] = {}
 
 
@@ -87,7 +93,7 @@ class Inventory:
         self.calibrated_grays: list[Obj] = []
         self.layer_markers: list[Obj] = []
         self.xobject_names: set[bytes] = set()
-        self.has_default_spaces = False
+        self.has_default_spaces = self.has_patterns = self.has_inline_images = False
         self.losses: dict[str, None] = {}  # an ordered set of sentences
         self._seen: set[object] = set()
         self._waiting = deque([Content(page, self.resources, self.resources)])
@@ -97,6 +103,7 @@ class Inventory:
             self.losses["part of the page's content is missing from the file"] = None
         while self._waiting:
             self._read(self._waiting.popleft())
+        self.hides_some = not all(map(layers.shows, self.layer_markers))
 
     def _add_content(self, stream: Obj, user: Content, resources: Obj = None) -> None:
         if isinstance(stream, Stream) and self._is_new(stream):
@@ -128,13 +135,15 @@ class Inventory:
         key = tuple(stream.objgen for stream in streams)
         if (found := self._cache.uses.get(key)) is None:
             parts = [read_content(stream) for stream in streams]
-            uses = dict.fromkeys(_USE.findall(b"\n".join(data for data, _ in parts)))
-            found = list(uses), next((damage for _, damage in parts if damage), None)
+            data = b"\n".join(data for data, _ in parts)
+            damage = next((damage for _, damage in parts if damage), None)
+            found = _Scan(list(dict.fromkeys(_USE.findall(data))), damage, b"BI" in data)
             if isinstance(content.owner, Stream):  # a page's own content is seldom read twice
                 self._cache.uses[key] = found
-        if found[1] is not None:
-            self.losses[f"part of the page's content {found[1]}"] = None
-        return found[0]
+        if found.damage is not None:
+            self.losses[f"part of the page's content {found.damage}"] = None
+        self.has_inline_images |= found.may_have_inline_image
+        return found.uses
 
     def _add_resource(self, category: str, name: bytes, resource: Obj, content: Content) -> None:
         apart = content._replace(is_in_page=False) if category != "/Font" else content
@@ -149,6 +158,7 @@ class Inventory:
                 for font in objects.dictionaries(resource, "/Font"):
                     self._add_font(font, content)
             case "/Pattern":
+                self.has_patterns = True
                 self._add_content(resource, apart)
                 self._add_color_space(objects.dictionary(resource, "/Shading").get("/ColorSpace"))
             case "/Shading":

@@ -29,7 +29,12 @@ class ObjectReader:
         with contextlib.ExitStack() as resources, warnings.catch_warnings(action="ignore"):
             file = resources.enter_context(contents.open_file())
             self.pdf = resources.enter_context(
-                pikepdf.open(file, password=password, inherit_page_attributes=False)
+                pikepdf.open(
+                    file,
+                    password=password,
+                    inherit_page_attributes=False,
+                    access_mode=pikepdf.AccessMode.mmap,
+                )
             )
             self.catalog: Obj = self.pdf.Root
             self.pages = list(_leaves_of(objects.dictionary(self.catalog, "/Pages")))

@@ -1,0 +1,20 @@
+"""PDFium's documents and pages. Its calls are made directly, and the long ones without the GIL."""
+
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.mem cimport PyMem_Free, PyMem_Realloc
+from libc.math cimport ceil, fabs, floor
+from libc.stdint cimport uint32_t, uintptr_t
+
+from fastexec.cancellation cimport CancelFlag, flag_of, is_cancelled
+
+import ctypes
+import os
+
+import pypdfium2_raw
+
+include "binding/api.pyx"
+include "binding/documents.pyx"
+include "binding/pages.pyx"
+include "binding/placement.pyx"
+include "binding/objects.pyx"

@@ -1,0 +1,3 @@
+is_available: bool
+
+def read_only_strip(parts: list[bytes], size: int) -> bytes | None: ...

@@ -1,0 +1,1 @@
+"""The compiled passes over pixels. They need no GIL."""
