@@ -12,7 +12,7 @@ from fastexec.pdf._worker.reading.streams import filters_of
 _MOST_KEPT_PIXELS = 8_000_000
 _MOST_REMEMBERED = 10_000
 _REDUCTIONS = (8, 4, 2)  # at which a JPEG can be decoded
-_LEAST_DETAIL = 2  # decoded pixels for each that is drawn, across and down
+_LEAST_DETAIL = 3  # decoded pixels a side for each that is drawn. With 2, text falls below 40 dB.
 _JPEG_BLOCK = 8
 _BLOCKY_ENLARGEMENT = 8  # in area. From here on, PDFium does not interpolate.
 

@@ -113,8 +113,8 @@ cdef class Axis:
             given = due
 
     cdef void pick(self, Py_ssize_t index, Py_ssize_t place, Py_ssize_t length) noexcept:
-        """Take the nearest pixel. PDFium's single precision decides which, at a tie."""
-        cdef double scale = <float>self.source / <float>length
+        """Take the nearest pixel. At a tie, only PDFium's own arithmetic picks the same one."""
+        cdef double scale = <double>self.source / length
         cdef double centre = place * scale + scale / 2 + (self.source if length < 0 else 0)
         self.taps.firsts[index] = min(max(<Py_ssize_t>floor(centre), 0), self.source - 1)
         self.taps.weights[index] = WHOLE
