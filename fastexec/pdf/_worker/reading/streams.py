@@ -1,5 +1,6 @@
 """Decoding streams, and noticing the damage that PDFium passes over in silence."""
 
+import contextlib
 import math
 import struct
 from collections.abc import Iterator
@@ -37,8 +38,20 @@ def read_content(stream: Obj) -> tuple[bytes, str | None]:
     try:
         pieces.extend(_decode(stream, filters_of(stream), is_exact=True))
     except _Damage as damage:
-        return b"".join(pieces), damage.args[0]
+        return max(b"".join(pieces), _before_the_fault(stream), key=len), damage.args[0]
     return b"".join(pieces), None
+
+
+def _before_the_fault(stream: Obj) -> bytes:
+    """What PDFium gets from a damaged Flate stream. zlib drops the piece in which it fails."""
+    pieces, inflater = [], zlib_ng.decompressobj()
+    with contextlib.suppress(zlib_ng.error, *QPDF_ERRORS):  # type: ignore[arg-type]
+        data = stream.read_raw_bytes() if "/DecodeParms" not in stream else b""
+        for start in range(0, len(data), 16):
+            pieces.append(inflater.decompress(data[start : start + 16]))
+            if inflater.eof:
+                break
+    return b"".join(pieces)
 
 
 def find_image_damage(image: Obj) -> str | None:
@@ -85,6 +98,8 @@ def _inflate(data: bytes) -> Iterator[bytes]:
     """qpdf would accept a stream that is cut short, and is slower."""
     if not data.strip():
         return
+    if data[0] & 0x0F != zlib_ng.DEFLATED or int.from_bytes(data[:_ZLIB_HEADER_SIZE]) % 31:
+        raise _Damage(UNDECODABLE)  # PDFium goes no further
     inflater = zlib_ng.decompressobj(-zlib_ng.MAX_WBITS)
     rest, checksum = data[_ZLIB_HEADER_SIZE:], zlib_ng.adler32(b"")
     try:
