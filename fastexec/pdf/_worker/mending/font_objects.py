@@ -30,7 +30,7 @@ def stand_in_font(pdf: Pdf, font: PdfFont, alias: str, glyphs: Mapping[bytes, St
     else:
         inner.Subtype = Name.CIDFontType2
         if font.has_glyph_codes:
-            inner.CIDToGIDMap = Stream(pdf, _glyph_numbers(glyphs))
+            inner.CIDToGIDMap = Stream(pdf, _glyph_numbers(font, glyphs))
         elif "/CIDToGIDMap" in inner:
             del inner.CIDToGIDMap
         clone.DescendantFonts = [inner]
@@ -77,10 +77,10 @@ def _glyph_name(character: str) -> str:
     return f"uni{ord(character):04X}" if character <= "\uffff" else f"u{ord(character):X}"
 
 
-def _glyph_numbers(glyphs: Mapping[bytes, StandIn]) -> bytes:
-    table = bytearray(2 * int.from_bytes(max(glyphs)) + 2)
+def _glyph_numbers(font: PdfFont, glyphs: Mapping[bytes, StandIn]) -> bytes:
+    table = bytearray(2 * max(map(font.cid_of, glyphs)) + 2)
     for code, (face, character, _) in glyphs.items():
-        struct.pack_into(">H", table, 2 * int.from_bytes(code), face.glyphs[character].number)
+        struct.pack_into(">H", table, 2 * font.cid_of(code), face.glyphs[character].number)
     return bytes(table)
 
 

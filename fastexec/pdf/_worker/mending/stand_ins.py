@@ -1,5 +1,6 @@
 """Choosing a face and a glyph for each code that a page shows in a font that it does not embed."""
 
+import re
 import string
 import unicodedata
 from collections import Counter, defaultdict
@@ -10,11 +11,16 @@ from fastexec.pdf._worker.fonts import symbols
 from fastexec.pdf._worker.fonts.catalog import FontCatalog
 from fastexec.pdf._worker.fonts.faces import Face
 from fastexec.pdf._worker.fonts.fallbacks import BUILT_IN, arimo, cjk
+from fastexec.pdf._worker.fonts.glyph_orders import glyph_order
 from fastexec.pdf._worker.fonts.scripts import join_arabic
 from fastexec.pdf._worker.reading import objects
 from fastexec.pdf._worker.reading.fonts import PdfFont
 
 _LEFT_TO_PDFIUM = ""
+_SYMBOLIC = 4
+_STANDARD_FAMILY = re.compile(
+    "(arial|helvetica|courier(new)?|times(new)?(roman)?)(ps|bold|oblique)*"
+)
 _SYMBOL_AREA = range(0xF000, 0xF100)  # where Windows puts a symbol font's codes in Unicode
 _LIGATURES = {unicodedata.normalize("NFKC", char): char for char in "ﬀﬁﬂﬃﬄﻵﻷﻹﻻ"}
 _FEWEST_GLYPHS_OF_A_COLLECTION = 5000
@@ -33,15 +39,29 @@ def may_need_stand_ins(font: PdfFont, catalog: FontCatalog) -> bool:
     if font.is_composite:
         return True
     installed = installed_face(font, catalog)
-    if "dingbats" in font.name.lower() or symbols.is_built_in(font.name):
-        return False
     if symbols.symbol_codes(font.name) is not None:
-        return installed is None
+        return installed is None and not _is_built_in_symbol_font(font)
     if installed is not None and not installed.glyphs.keys() >= set(string.ascii_letters + "é"):
+        return True
+    if _lacks_widths(font, installed):
         return True
     is_by_map = "/Encoding" not in font.entries
     texts = font.to_unicode.values() if is_by_map else font.differences.values()
     return font.base_codec == "mac_roman" or not BUILT_IN.issuperset(texts)
+
+
+def _is_built_in_symbol_font(font: PdfFont) -> bool:
+    """Under any other name or description, PDFium draws Latin letters for it."""
+    is_symbolic = objects.integer(font.descriptor, "/Flags", _SYMBOLIC) & _SYMBOLIC
+    is_type_1 = objects.name(font.entries, "/Subtype") == "Type1"
+    return font.name in ("Symbol", "ZapfDingbats") and is_type_1 and bool(is_symbolic)
+
+
+def _lacks_widths(font: PdfFont, installed: Face | None) -> bool:
+    """PDFium would take them from its all-purpose font, in the shape that it last gave to that."""
+    if font.is_composite or installed is not None or "/Widths" in font.entries:
+        return False
+    return not _STANDARD_FAMILY.fullmatch(symbols.family_of(font.name))
 
 
 def installed_face(font: PdfFont, catalog: FontCatalog) -> Face | None:
@@ -81,6 +101,7 @@ class FontUse:
         # A word looks wrong in two faces, so one missing letter takes all the others with it.
         has_letter = any((texts[code] or "").isalpha() for code in lacking)
         takes_all = self.font.has_glyph_codes or (has_letter and self.font.collection is None)
+        takes_all |= _lacks_widths(self.font, self._installed)
         forms = self._arabic_forms(texts) if self.font.has_glyph_codes else {}
         for code, text in texts.items():
             if code not in lacking and not (takes_all and text):
@@ -104,16 +125,21 @@ class FontUse:
     def _text_of(self, code: bytes) -> str | None:
         """None if nothing says what it is."""
         font, number = self.font, int.from_bytes(code)
-        mapped = font.to_unicode.get(number)
+        mapped = font.mapped_text(code)
         if self._symbols is not None and mapped and ord(mapped[0]) in _SYMBOL_AREA:
             return self._symbols.get(ord(mapped[0]) & 0xFF)
         if font.has_glyph_codes:
-            return mapped or self._text_of_glyph(number)
+            return mapped or self._text_of_glyph(font.glyph_of(code))
         if font.is_composite:
             unknown = _LEFT_TO_PDFIUM if font.collection else None
             return font.encoded_text(code) or mapped or unknown
         if self._symbols is not None:
-            return self._symbols.get(number) if number >= ord(" ") else _LEFT_TO_PDFIUM
+            named = font.differences.get(number)
+            if named and ord(named[0]) in _SYMBOL_AREA:
+                return self._symbols.get(ord(named[0]) & 0xFF)
+            if named and (named in self._symbols.values() or named not in BUILT_IN):
+                return named
+            return self._symbols.get(number) if number >= ord(" ") else mapped or _LEFT_TO_PDFIUM
         if number in font.differences:
             return font.differences[number] or mapped
         by_map = mapped if "/Encoding" not in font.entries else None
@@ -125,7 +151,7 @@ class FontUse:
             return " "
         if self._installed is not None and number in self._installed.characters:
             return self._installed.characters[number]
-        order, is_known = symbols.glyph_order(self.font.name)
+        order, is_known = glyph_order(self.font.name)
         if not is_known and number in order:
             name = objects.printable(self.font.name)
             self.warnings[f"{GUESSED_FONT}{name}, which is neither embedded nor installed"] = None

@@ -11,6 +11,7 @@ from fastexec.pdf._worker.fonts.fallbacks import REGIONS, Style
 from fastexec.pdf._worker.reading import objects
 from fastexec.pdf._worker.reading.inventory import Content
 from fastexec.pdf._worker.reading.objects import Obj
+from fastexec.pdf._worker.reading.streams import read_content
 
 _FIXED, _SERIF, _ITALIC, _FORCE_BOLD = 1, 2, 1 << 6, 1 << 18
 _BASE_ENCODINGS = {"WinAnsiEncoding": "cp1252", "MacRomanEncoding": "mac_roman"}
@@ -58,8 +59,26 @@ class PdfFont:
     @property
     def has_glyph_codes(self) -> bool:
         """Whether its codes are the glyph numbers of a particular font file."""
-        is_identity = self.encoding_name.startswith("Identity")
-        return self.is_composite and is_identity and self.collection is None
+        is_direct = self.encoding_name.startswith("Identity") or bool(self._own_cids)
+        return self.is_composite and is_direct and self.collection is None
+
+    def cid_of(self, code: bytes) -> int:
+        """For a font that has glyph codes: the number under which it lists a code's width."""
+        number = int.from_bytes(code)
+        return self._own_cids.get(number, 0) if self._own_cids else number
+
+    def glyph_of(self, code: bytes) -> int:
+        """For such a font: the number of a code's glyph in the font file."""
+        cid = self.cid_of(code)
+        return (
+            int.from_bytes(self._glyph_table[2 * cid : 2 * cid + 2]) if self._glyph_table else cid
+        )
+
+    def mapped_text(self, code: bytes) -> str | None:
+        """What /ToUnicode says that a code is, if it says."""
+        if objects.name(self.entries, "/ToUnicode").startswith("Identity"):
+            return code.rjust(2, b"\0").decode("utf-16-be", "ignore").strip("\0") or None
+        return self.to_unicode.get(int.from_bytes(code))
 
     @functools.cached_property
     def style(self) -> Style:
@@ -77,7 +96,7 @@ class PdfFont:
         """A string's codes."""
         if not self.is_composite:
             return [string[place : place + 1] for place in range(len(string))]
-        return re.findall(self._cmap[2] if self._cmap else _TWO_BYTES, string)
+        return re.findall(self._cmap[2] if self._cmap else self._own_code_pattern, string)
 
     def encoded_text(self, code: bytes) -> str | None:
         """What its encoding says that a code is, if it says."""
@@ -101,21 +120,20 @@ class PdfFont:
         from fontTools.agl import toUnicode  # slow to import
 
         found: dict[int, str | None] = {}
-        code = 0
+        code, is_dingbats = 0, "dingbats" in self.name.lower()
         for item in items:
             if isinstance(item, int):
                 code = item
             else:
                 name = objects.as_name(item)
-                found[code] = " " if name == ".notdef" else toUnicode(name) or None
+                found[code] = " " if name == ".notdef" else toUnicode(name, is_dingbats) or None
                 code += 1
         return found
 
     @functools.cached_property
     def to_unicode(self) -> dict[int, str]:
         """Its /ToUnicode map, without the entries that only say "unknown"."""
-        cmap = self.entries.get("/ToUnicode")
-        pairs = _read_cmap(cmap) if isinstance(cmap, Stream) else ()
+        pairs = _read_cmap(self.entries.get("/ToUnicode"), "bf")
         texts = {code: data.decode("utf-16-be", "ignore") for code, data in pairs}
         return {code: text for code, text in texts.items() if text.strip("\0\ufffd\uffff")}
 
@@ -123,27 +141,55 @@ class PdfFont:
     def _cmap(self) -> tuple[str, str, bytes] | None:
         return next((cmap for cmap in _CMAPS if re.match(cmap[0], self.encoding_name)), None)
 
+    @functools.cached_property
+    def _own_cids(self) -> dict[int, int]:
+        """By code, if its CMap is in the document."""
+        pairs = _read_cmap(self.entries.get("/Encoding"), "cid")
+        return {code: int.from_bytes(cid) for code, cid in pairs}
 
-def _read_cmap(cmap: Obj) -> Iterator[tuple[int, bytes]]:
-    """A CMap has the syntax of a content stream."""
+    @functools.cached_property
+    def _own_code_pattern(self) -> bytes:
+        ranges = _entries_of(self.entries.get("/Encoding"), "endcodespacerange", 2)
+        patterns = [
+            b"".join(
+                b"[\\x%02x-\\x%02x]" % (min(ends), max(ends))
+                for ends in zip(low, high, strict=False)
+            )
+            for low, high in ranges
+            if isinstance(low, bytes) and isinstance(high, bytes) and low and high
+        ]
+        return b"(?s)" + b"|".join([*patterns, b"."]) if patterns else _TWO_BYTES
+
+    @functools.cached_property
+    def _glyph_table(self) -> bytes:
+        table = self.descendant.get("/CIDToGIDMap")
+        return read_content(table)[0] if isinstance(table, Stream) else b""
+
+
+def _read_cmap(cmap: Obj, kind: str) -> Iterator[tuple[int, bytes]]:
+    """Each code and its target. `kind` is "bf" for text, or "cid" for numbers."""
+    singles = ((code, code, target) for code, target in _entries_of(cmap, f"end{kind}char", 2))
+    for low, high, target in (*_entries_of(cmap, f"end{kind}range", 3), *singles):
+        if not (isinstance(low, bytes) and isinstance(high, bytes)):
+            continue
+        first = int.from_bytes(low)
+        codes = range(first, min(int.from_bytes(high), first + _LONGEST_RANGE) + 1)
+        if isinstance(target, int):
+            target = (target & 0xFFFF).to_bytes(2)
+        if isinstance(target, bytes):
+            start, width = int.from_bytes(target), max(len(target), 2)
+            yield from ((code, (start + code - first).to_bytes(width + 1)[1:]) for code in codes)
+        else:
+            strings = (item for item in objects.as_list(target) if isinstance(item, pikepdf.String))
+            yield from zip(codes, map(bytes, strings), strict=False)
+
+
+def _entries_of(cmap: Obj, operator: str, size: int) -> Iterator[tuple[Obj, ...]]:
+    """Those of one kind of section, with strings as bytes. Its syntax is a content stream's."""
     try:
-        instructions = Content(cmap, None, None).parse("endbfchar endbfrange")
+        sections = Content(cmap, None, None).parse(operator) if isinstance(cmap, Stream) else []
     except (pikepdf.PdfError, TypeError):
         return
-    for operands, operator in instructions:
-        size = 2 if str(operator) == "endbfchar" else 3
-        for *bounds, target in zip(*[iter(operands)] * size, strict=False):
-            if not all(isinstance(bound, pikepdf.String) for bound in bounds):
-                continue
-            first, last = (int.from_bytes(bytes(bound)) for bound in (bounds[0], bounds[-1]))
-            codes = range(first, min(last, first + _LONGEST_RANGE) + 1)
-            if isinstance(target, pikepdf.String):
-                start, width = int.from_bytes(bytes(target)), max(len(bytes(target)), 2)
-                yield from (
-                    (code, (start + code - first).to_bytes(width + 1)[1:]) for code in codes
-                )
-            else:
-                strings = (
-                    item for item in objects.as_list(target) if isinstance(item, pikepdf.String)
-                )
-                yield from zip(codes, map(bytes, strings), strict=False)
+    for operands, _ in sections:
+        items = (bytes(item) if isinstance(item, pikepdf.String) else item for item in operands)
+        yield from zip(*[items] * size, strict=False)
