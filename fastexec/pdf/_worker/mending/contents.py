@@ -16,6 +16,11 @@ def replace_instructions(pdf: pikepdf.Pdf, content: Content, instructions: list[
         content.owner.Contents = Stream(pdf, data)
 
 
+def operator_of(instruction: Obj) -> str:
+    """In damaged content it may be any bytes, which str() would refuse."""
+    return str(instruction.operator.unparse().decode("latin-1"))
+
+
 def operands(*numbers: float) -> str:
     return " ".join(f"{number:.4f}" for number in numbers)
 

@@ -1,6 +1,7 @@
 """A new document that holds one page of another, and only what that page draws with."""
 
 import io
+import warnings
 from collections.abc import Iterable
 
 import pikepdf
@@ -36,7 +37,7 @@ class PageCopy:
         if inventory.layer_markers:
             parts.OCProperties = objects.dictionary(reader.catalog, "/OCProperties").copy()
         self.pdf = pikepdf.new()
-        copied: Obj = self.pdf.copy_foreign(reader.pdf.make_indirect(parts))
+        copied: Obj = _copy_into(self.pdf, reader.pdf.make_indirect(parts))
         self.page: Obj = self.pdf.make_indirect(copied.Page)
         self.page.Annots = list(map(self.pdf.make_indirect, self.page.Annots))
         self.form: Obj = copied.AcroForm
@@ -64,13 +65,21 @@ class PageCopy:
 
     def to_bytes(self) -> bytes:
         """Streams are left as they are, damaged ones too."""
-        self.pdf.save(
-            file := io.BytesIO(),
-            compress_streams=False,
-            stream_decode_level=pikepdf.StreamDecodeLevel.none,
-            fix_metadata_version=False,
-        )
+        with warnings.catch_warnings(action="ignore"):  # of what other viewers would mind
+            self.pdf.save(
+                file := io.BytesIO(),
+                compress_streams=False,
+                stream_decode_level=pikepdf.StreamDecodeLevel.none,
+                fix_metadata_version=False,
+            )
         return file.getvalue()
+
+
+def _copy_into(pdf: pikepdf.Pdf, foreign: Obj) -> Obj:
+    try:
+        return pdf.copy_foreign(foreign)
+    except pikepdf.PdfError:  # the first copy from a document may trip on its false page count
+        return pdf.copy_foreign(foreign)
 
 
 def _having(entries: dict[str, Obj]) -> dict[str, Obj]:

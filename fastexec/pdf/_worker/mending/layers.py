@@ -2,7 +2,7 @@
 
 from pikepdf import Dictionary, Name
 
-from fastexec.pdf._worker.mending.contents import replace_instructions
+from fastexec.pdf._worker.mending.contents import operator_of, replace_instructions
 from fastexec.pdf._worker.reading import objects
 from fastexec.pdf._worker.reading.inventory import Content
 from fastexec.pdf._worker.reading.layers import Layers, view_state
@@ -20,9 +20,10 @@ def fix_states(markers: list[Obj], layers: Layers) -> None:
 
 def remove_hidden_text(pdf: Obj, content: Content) -> None:
     """PDFium's text page has every layer. Call fix_states() first."""
-    kept, is_shown = [], [True]  # for each marked section that is open
+    kept: list[Obj] = []
+    is_shown = [True]  # for each marked section that is open
     for instruction in (instructions := content.parse()):
-        operator, operands = str(instruction.operator), instruction.operands
+        operator, operands = operator_of(instruction), instruction.operands
         if operator in ("BDC", "BMC"):
             is_layer = len(operands) == 2 and objects.as_name(operands[0]) == "OC"
             marker = content.resource("/Properties", operands[1]) if is_layer else None
@@ -33,6 +34,8 @@ def remove_hidden_text(pdf: Obj, content: Content) -> None:
             form = content.resource("/XObject", operands[0]) if operands else None
             is_form_shown = not objects.is_dictionary(form) or _is_shown(form.get("/OC"))
             if not (is_shown[-1] and is_form_shown):
+                if operator in ("'", '"'):  # these also go to the next line
+                    kept.append(([], "T*"))
                 continue
         if operator != "BDC" or is_shown[-1]:
             kept.append(instruction)

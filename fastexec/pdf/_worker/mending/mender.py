@@ -3,7 +3,10 @@
 import functools
 import io
 import re
+import zlib
 from collections.abc import Collection
+
+from pikepdf import Name
 
 from fastexec.pdf._options import ImageOptions
 from fastexec.pdf._worker.fonts.catalog import FontCatalog
@@ -14,12 +17,18 @@ from fastexec.pdf._worker.mending.layers import fix_states, remove_hidden_text
 from fastexec.pdf._worker.mending.stand_ins import may_need_stand_ins
 from fastexec.pdf._worker.mending.substitution import Substitution
 from fastexec.pdf._worker.reading import objects
-from fastexec.pdf._worker.reading.annotations import Annotation, annotations_of, appearance_of
+from fastexec.pdf._worker.reading.annotations import (
+    Annotation,
+    annotations_of,
+    appearance_of,
+    has_states,
+)
 from fastexec.pdf._worker.reading.captions import (
     FieldFlag,
     flags_of_field,
     is_check_box,
     text_of_field,
+    text_of_line,
     text_of_note,
     text_of_stamp,
 )
@@ -28,9 +37,14 @@ from fastexec.pdf._worker.reading.inventory import Inventory, StreamCache
 from fastexec.pdf._worker.reading.layers import Layers
 from fastexec.pdf._worker.reading.objects import Obj
 from fastexec.pdf._worker.reading.reader import ObjectReader, visible_box
-from fastexec.pdf._worker.reading.streams import read_content
+from fastexec.pdf._worker.reading.streams import filters_of, read_content
 
-_CAPTIONS = {"Widget": text_of_field, "FreeText": text_of_note, "Stamp": text_of_stamp}
+_CAPTIONS = {
+    "Widget": text_of_field,
+    "Line": text_of_line,
+    "FreeText": text_of_note,
+    "Stamp": text_of_stamp,
+}
 
 
 class PageMender:
@@ -61,11 +75,12 @@ class PageMender:
         appearances = Appearances(form, self._catalog)
         is_wrong = (
             any(
-                each.is_on_hidden_layer or appearances.is_lacking(each)
+                each.is_on_hidden_layer or appearances.needs_mending(each)
                 for each in self._annotations
             )
             or any(map(layers.misleads_pdfium, inventory.layer_markers))
             or any(map(needs_gamma, inventory.calibrated_grays))
+            or (inventory.losses and any(map(_is_wholly_lost, inventory.images)))
             or any("/Font" in state for state in inventory.states)
         )
         # PDFium has looked at the text of the page and its forms, but not at the rest.
@@ -97,6 +112,8 @@ class PageMender:
             # A tick in a box is a letter of some symbol font.
             if not _overlaps(entries, box) or (subtype == "Widget" and is_check_box(entries)):
                 continue
+            if appearance is None and subtype != "Widget" and has_states(entries):
+                continue
             is_spaced = flags_of_field(entries) & FieldFlag.COMB
             is_remade = subtype == "Widget" and (is_spaced or form.get("/NeedAppearances") is True)
             if appearance is None or (is_remade and text_of_field(entries)):
@@ -123,8 +140,11 @@ class PageMender:
         inventory = self._inventory_of_copy(copy, layers)
         fix_states(inventory.layer_markers, layers)
         for space in inventory.calibrated_grays:
-            if len(space) == 2 and needs_gamma(space):  # one that is listed twice has grown
+            if needs_gamma(space):
                 apply_gamma(copy.pdf, space)
+        for image in inventory.images if self.inventory.losses else ():
+            if _is_wholly_lost(image):
+                image.Subtype = Name.Lost
         substitution = Substitution(copy.pdf, self._catalog, self._is_suspect)
         has_new_fonts = substitution.apply(inventory.contents)
         self.warnings += substitution.warnings
@@ -168,6 +188,16 @@ def _inventory_of(
 
 def _may_be_named(font: Obj, names: set[str]) -> bool:
     return "/DescendantFonts" in font or objects.name(font, "/BaseFont") in names
+
+
+def _is_wholly_lost(image: Obj) -> bool:
+    """PDFium would paint it black, over whatever else the page has."""
+    if filters_of(image) != ["FlateDecode"]:
+        return False
+    try:
+        return not zlib.decompressobj().decompress(image.read_raw_bytes(), 1)
+    except zlib.error:
+        return True
 
 
 def _is_loadable(program: Obj) -> bool:

@@ -8,7 +8,7 @@ from pikepdf import Array, Dictionary, Name, Pdf, String
 
 from fastexec.pdf._worker.fonts.catalog import FontCatalog
 from fastexec.pdf._worker.fonts.faces import Face
-from fastexec.pdf._worker.mending.contents import replace_instructions
+from fastexec.pdf._worker.mending.contents import operator_of, replace_instructions
 from fastexec.pdf._worker.mending.font_objects import stand_in_font
 from fastexec.pdf._worker.mending.stand_ins import FontUse
 from fastexec.pdf._worker.reading import objects
@@ -71,7 +71,7 @@ class Substitution:
         """Each instruction and its operator, with the text state after it."""
         state, saved = self._inherited.get(content.owner.objgen, _TextState()), []
         for instruction in content.parse(operators):
-            operator, operands = str(instruction.operator), instruction.operands
+            operator, operands = operator_of(instruction), instruction.operands
             if operator == "q":
                 saved.append(state)
             elif operator == "Q" and saved:
@@ -108,7 +108,7 @@ class Substitution:
     def _show_in_stand_ins(
         self, content: Content, instruction: Obj, use: FontUse, size: Obj
     ) -> Iterator[Obj]:
-        operator, operands = str(instruction.operator), list(instruction.operands)
+        operator, operands = operator_of(instruction), list(instruction.operands)
         if operator == '"' and len(operands) == 3:
             yield from (([operands[0]], "Tw"), ([operands[1]], "Tc"))
         if operator in ("'", '"'):

@@ -1,5 +1,6 @@
 """Setting text in a box, for the appearance of a note, a stamp or a form field."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -24,6 +25,11 @@ _LINE_HEIGHT, _ASCENT, _MIDDLE = 1.15, 0.9, 0.3  # in font sizes; the last two f
 _AUTOMATIC_SIZES = range(12, 3, -1)
 _WIDTH_OF_A_MISSING_GLYPH = 500.0
 _WORD = re.compile(r"[^\s\u2e80-\ud7ff]+\s*|.\s*")  # a line may break after any ideograph
+# A Thai tone mark that shares its consonant with a vowel above has to go over that vowel.
+_HIGH_TONE_MARK = re.compile(
+    "((?<=[\u0e31\u0e34-\u0e37])[\u0e48-\u0e4c]|[\u0e48-\u0e4b](?=\u0e33))"
+)
+_TONE_MARK_RISE = 0.25
 
 
 class TextBox(NamedTuple):
@@ -56,7 +62,7 @@ class Typesetter:
             size = box.size or min(box.height / _LINE_HEIGHT, fitting)
             top = box.height / 2 - _MIDDLE * size
         shown = [
-            f"1 0 0 1 {operands(x, top - row * size * _LINE_HEIGHT)} Tm <{self._encode(part)}> Tj"
+            f"1 0 0 1 {operands(x, top - row * size * _LINE_HEIGHT)} Tm {self._show(part, size)}"
             for row, line in enumerate(lines)
             for x, part in self._place(to_visual_order(line.rstrip()), size, box)
         ]
@@ -82,9 +88,11 @@ class Typesetter:
         for cell, char in enumerate(line):
             yield (cell + 0.5) * box.width / box.cells - self.width_of(char) * size / 2, char
 
-    def _encode(self, text: str) -> str:
-        codes = {char: number for number, char in enumerate(self._widths, 1)}
-        return "".join(f"{codes[char]:04x}" for char in text)
+    def _show(self, text: str, size: float) -> str:
+        codes = {char: f"{number:04x}" for number, char in enumerate(self._widths, 1)}
+        runs = ("".join(codes[char] for char in run) for run in _HIGH_TONE_MARK.split(text))
+        rises = itertools.cycle((0, _TONE_MARK_RISE * size))
+        return " ".join(f"{operands(next(rises))} Ts <{run}> Tj" for run in runs)
 
     def _wrapped(self, text: str, box: TextBox) -> tuple[float, list[str]]:
         for size in [box.size] if box.size else _AUTOMATIC_SIZES:

@@ -34,9 +34,26 @@ def annotations_of(page: Obj, layers: Layers, options: ImageOptions) -> list[Ann
     return found
 
 
+def has_states(entries: Obj) -> bool:
+    """Then it is meant to be blank in any state that has no appearance."""
+    return bool(_normal_appearance(entries).keys())
+
+
+def sole_state(entries: Obj) -> str | None:
+    """The only state that it has an appearance for, if it is no field and omits to name that."""
+    normal = _normal_appearance(entries)
+    if isinstance(normal, Stream) or len(normal.keys()) != 1 or "/AS" in entries:
+        return None
+    return None if objects.name(entries, "/Subtype") == "Widget" else next(iter(normal.keys()))
+
+
 def appearance_of(entries: Obj) -> Obj:
-    normal = objects.dictionary(objects.dictionary(entries, "/AP"), "/N")
+    normal = _normal_appearance(entries)
     if not isinstance(normal, Stream):
         state = entries.get("/AS", objects.inherited(entries, "/V"))
-        normal = normal.get(state if isinstance(state, Name) else "/Off")
+        normal = normal.get(state if isinstance(state, Name) else sole_state(entries) or "/Off")
     return normal if isinstance(normal, Stream) else None
+
+
+def _normal_appearance(entries: Obj) -> Obj:
+    return objects.dictionary(objects.dictionary(entries, "/AP"), "/N")

@@ -3,6 +3,7 @@
 import html
 import re
 
+from fastexec.pdf._worker.fonts.symbols import DINGBATS
 from fastexec.pdf._worker.reading import objects
 from fastexec.pdf._worker.reading.objects import Obj
 
@@ -10,6 +11,7 @@ from fastexec.pdf._worker.reading.objects import Obj
 class FieldFlag:
     MULTILINE = 1 << 12
     PASSWORD = 1 << 13
+    RADIO = 1 << 15
     PUSH_BUTTON = 1 << 16
     COMBO = 1 << 17
     COMB = 1 << 24
@@ -24,6 +26,16 @@ def is_check_box(entries: Obj) -> bool:
     """Or a radio button."""
     is_button = objects.as_name(objects.inherited(entries, "/FT")) == "Btn"
     return is_button and not flags_of_field(entries) & FieldFlag.PUSH_BUTTON
+
+
+def mark_of_check_box(entries: Obj) -> str:
+    """The symbol that it shows, if it is on. Only /AS says which of several radio buttons is."""
+    is_radio = flags_of_field(entries) & FieldFlag.RADIO
+    state = entries.get("/AS", None if is_radio else objects.inherited(entries, "/V"))
+    if objects.as_name(state) in ("", "Off"):
+        return ""
+    code = objects.text(objects.dictionary(entries, "/MK"), "/CA") or ("l" if is_radio else "4")
+    return DINGBATS.get(ord(code[0]), code[0])
 
 
 def text_of_field(entries: Obj) -> str:
@@ -47,6 +59,10 @@ def text_of_note(entries: Obj) -> str:
         return text
     rich_text = re.sub(r"</p>|<br\s*/?>", "\n", objects.text(entries, "/RC"))
     return html.unescape(re.sub("<[^>]*>", "", rich_text))
+
+
+def text_of_line(entries: Obj) -> str:
+    return objects.text(entries, "/Contents") if entries.get("/Cap") is True else ""
 
 
 def text_of_stamp(entries: Obj) -> str:
