@@ -68,11 +68,12 @@ def test_every_kind_of_page_matches_the_reference(render):
 
 
 @pytest.mark.parametrize("options", [[], ["--exact"]])
-@pytest.mark.parametrize(("folder", "pages"), [("bench", 285), ("features", 48)])
+@pytest.mark.parametrize(("folder", "pages"), [("bench", 285), ("features", 46)])
 def test_the_corpus_matches_the_reference(render, corpus, folder, pages, options):
     passwords = [f"--password={password}" for password in CORPUS_PASSWORDS.values()]
-    # The reference ignores /UserUnit.
-    sources = [source for source in (corpus / folder).iterdir() if "userunit" not in source.name]
+    # The reference ignores /UserUnit, clips away a drawing, and paints a lost image black.
+    mended = ("userunit-poster", "annotations", "pdf20-layers-utf8")
+    sources = [source for source in (corpus / folder).iterdir() if source.stem not in mended]
     outcome = render(*sources, *passwords, *options)
     assert (outcome.status, len(outcome.files)) == (0, pages)
     assert pages == sum(
