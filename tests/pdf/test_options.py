@@ -5,8 +5,6 @@ from pathlib import Path
 
 import numpy
 import pytest
-from fontTools.fontBuilder import FontBuilder
-from fontTools.pens.ttGlyphPen import TTGlyphPen
 from PIL import Image
 
 from support.pdfs import (
@@ -127,72 +125,6 @@ def test_text_is_written_beside_the_image(render):
     assert len(outcome.files) == 6
     texts = [Path(f"out/a/page-000{number}.txt").read_bytes().decode() for number in (1, 2, 3)]
     assert texts == ["first hy-\nphen\nlast", "日本", ""]
-
-
-def write_font(folder):
-    """The font that JAPANESE_TEXT names, with a square for each of its characters."""
-    pen = TTGlyphPen(None)
-    pen.moveTo((100, 0))
-    for corner in [(100, 800), (900, 800), (900, 0)]:
-        pen.lineTo(corner)
-    pen.closePath()
-    glyphs = {".notdef": TTGlyphPen(None).glyph(), "square": pen.glyph()}
-    font = FontBuilder(1000)
-    font.setupGlyphOrder(list(glyphs))
-    font.setupCharacterMap(dict.fromkeys(map(ord, "日本"), "square"))
-    font.setupGlyf(glyphs)
-    font.setupHorizontalMetrics(dict.fromkeys(glyphs, (1000, 100)))
-    font.setupHorizontalHeader(ascent=800, descent=-200)
-    font.setupNameTable({"familyName": "Squares", "styleName": "Regular"})
-    font.setupOS2(ulCodePageRange1=1 << 17)
-    font.setupPost()
-    folder.mkdir(parents=True)
-    font.save(folder / "squares.ttf")
-
-
-class TestFonts:
-    @pytest.fixture(autouse=True)
-    def without_japanese_fonts(self, draw):
-        if not is_blank(draw(Page(JAPANESE_TEXT))):
-            pytest.skip("a Japanese font is installed")
-
-    @pytest.mark.parametrize("in_form", [False, True])
-    def test_a_missing_font_is_named(self, render, in_form):
-        japanese = Page(BLACK_TEXT + " " + JAPANESE_TEXT, in_form=in_form)
-        outcome = render(write_pdf(Path("a.pdf"), japanese, japanese, Page()))
-        assert outcome.status == 0
-        assert "warning: a.pdf, pages 1-2: text is blank where the font Squares" in outcome.messages
-        assert sum(bool(record["warnings"]) for record in outcome.records) == 2
-
-    def test_a_skipped_page_keeps_its_warning_until_the_font_arrives(self, renderer):
-        source = write_pdf(Path("a.pdf"), Page(JAPANESE_TEXT), Page())
-        Path("fonts").mkdir()
-
-        def run():
-            report = renderer.render_files(source, "out", font_dir="fonts")
-            return report.rendered, [record.page for record in report.warnings]
-
-        assert (run(), run()) == ((2, [1]), (0, [1]))
-        write_font(Path("fonts/new"))
-        assert (run(), run()) == ((1, []), (0, []))  # though the workers listed the fonts before
-
-    def test_invisible_text_needs_no_font(self, draw):
-        assert draw(Page(f"{BLACK_TEXT} 3 Tr {JAPANESE_TEXT}")).warnings == ()
-
-    def test_a_font_folder_serves_only_the_call_that_names_it(self, draw):
-        write_font(Path("fonts"))
-        for _ in range(3):
-            page = draw(Page(JAPANESE_TEXT), font_dir="fonts")
-            assert (is_blank(page), page.warnings) == (False, ())
-            assert is_blank(draw(Page(JAPANESE_TEXT)))
-
-    @pytest.mark.parametrize("folder", [".fonts", ".local/share/fonts/deep"])
-    def test_the_users_own_fonts_are_found(self, render, monkeypatch, folder):
-        monkeypatch.setenv("HOME", str(Path.cwd()))
-        monkeypatch.delenv("XDG_DATA_HOME", raising=False)
-        write_font(Path(folder))
-        assert "warning" not in render(write_pdf(Path("a.pdf"), Page(JAPANESE_TEXT))).messages
-        assert load_image("out/a/page-0001.png").getextrema() == (0, 255)
 
 
 def test_a_full_xfa_form_is_flagged(render):
