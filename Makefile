@@ -12,7 +12,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 SANITIZED_TESTS ?= $(addprefix tests/,executor reactor process model stress)
 REPORTS := $(SANITIZED)/reports
 
-.PHONY: demo test test-packaging stress sanitize lint bench clean
+.PHONY: demo test test-packaging stress sanitize lint bench compare clean
 
 demo: $(VENV)/.built
 	$(BIN)/fastexec render examples/sample.pdf -o demo-output
@@ -50,6 +50,10 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.peers
 	$(BIN)/pytest bench -o faulthandler_timeout=0 --benchmark-columns=median,iqr,rounds $(ARGS)
+
+# ARGS may name another folder of PDFs.
+compare: $(VENV)/.dev
+	$(BIN)/python bench/compare.py $(ARGS)
 
 clean:
 	rm -rf $(VENV) build demo-output *.egg-info
