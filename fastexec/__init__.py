@@ -18,6 +18,7 @@ from fastexec._core.engine import (
     fork,
     managed_block,
     may_run_long,
+    next_step,
     synchronize_fileno,
 )
 from fastexec._core.errors import ExecutorShutdown, OperationCancelled, QueueFull
@@ -78,6 +79,7 @@ __all__ = [
     "fork",
     "managed_block",
     "may_run_long",
+    "next_step",
     "run",
     "run_ex",
     "synchronize_fileno",

@@ -113,6 +113,14 @@ class CancellationTokenSourceEx(CancellationTokenSource):
 def current_token() -> CancellationTokenEx:
     """The token of the task that is running here. Outside a task, one that is never cancelled."""
 
+def next_step() -> bool:
+    """For a process task that is a series of steps: whether to go on to the next.
+
+    It is False once a more urgent task has been submitted, and the body should then return what it
+    has. The task's error, even a crash, has a `step` that counts the calls that were True.
+    Anywhere else this is always True.
+    """
+
 # Tasks and replies
 
 @disjoint_base
@@ -369,6 +377,7 @@ class Runner:
     def close(self) -> None: ...
 
 def take_request(task: Task[Any]) -> tuple[list[bytes], tuple[Any, ...]]: ...
+def priority_of(task: Task[Any]) -> int: ...
 def error_translator(task: Task[Any]) -> Callable[[BaseException], BaseException] | None: ...
 def stop_request_of(task: Task[Any]) -> int: ...
 
@@ -388,6 +397,7 @@ class Scheduler:
         is_helper: bool = False,
         executor_after: Callable[[], ExecutorBase] | None = None,
         pickle_call: Callable[[object, object, object], list[bytes]] | None = None,
+        on_urgent_task: Callable[[int], None] | None = None,
     ) -> Scheduler: ...
     @property
     def name(self) -> str: ...
@@ -527,6 +537,9 @@ class TokenBridge:
     def attach(self, token: CancellationToken, cancel_socket: int) -> TokenMirror: ...
     @property
     def was_received(self) -> bool: ...
+    @property
+    def step(self) -> int: ...
+    def ask_to_yield(self) -> None: ...
     def receive(self) -> SharedToken: ...
 
 # System calls

@@ -34,6 +34,7 @@ class WorkerProcess:
             self._close(*self._ends)
             raise
         self.pid = self.process.pid
+        self.priority = 0  # of its latest task
         self._leads_a_group = launcher.makes_process_groups
         self._was_killed_here = False
         self._gauge: MemoryGauge | None = None

@@ -112,6 +112,12 @@ class ProcessSet:
         self._shortage_ends_at = deadline_after(_SHORTAGE_GAP)
         return seconds_left(self._give_up_at) > 0 and not self.is_time_to_kill()
 
+    def make_way_for(self, priority: int) -> None:
+        """Ask each less urgent task that runs in steps to return after the present one."""
+        for worker in list(self.serving):
+            if worker.priority < priority:
+                worker.bridge.ask_to_yield()
+
     # Ending
 
     def end(self, worker: WorkerProcess) -> int:

@@ -14,6 +14,7 @@ from fastexec._core.engine import (
     Task,
     deadline_after,
     error_translator,
+    priority_of,
     seconds_left,
     stop_request_of,
     take_request,
@@ -54,6 +55,7 @@ def process_scheduler(process_set: ProcessSet) -> Callable[..., Scheduler]:
         Scheduler,
         make_runner=functools.partial(ProcessRunner, process_set),
         executor_after=default_executor,
+        on_urgent_task=process_set.make_way_for,
         pickle_call=lambda *call: process_set.launcher.codec.dump_call(*call),
     )
 
@@ -63,7 +65,7 @@ class ProcessRunner(Runner):
         self._process_set = process_set
         self._acquired = process_set.acquire_at_submit()
         self._worker: WorkerProcess | None = None
-        self._tasks_run = 0
+        self._tasks_run = self._step = 0
         self._task: Task[Any] | None = None
         self._token: CancellationTokenEx | None = None
         self._retry_interval = _FIRST_RETRY_INTERVAL
@@ -84,9 +86,12 @@ class ProcessRunner(Runner):
         return True
 
     def run(self, task: Task[Any], token: CancellationTokenEx) -> Any:
+        self._step = 0
         try:
             return self._run(task, token)
         except BaseException as error:
+            if self._step:
+                vars(error)["step"] = self._step
             if (translate := error_translator(task)) is None:
                 raise
             translated = translate(error)
@@ -202,6 +207,8 @@ class ProcessRunner(Runner):
     def _exchange(
         self, worker: WorkerProcess, request: list[Any], token: CancellationTokenEx
     ) -> Any:
+        assert self._task is not None
+        worker.priority = priority_of(self._task)
         mirror = worker.bridge.attach(token, worker.cancel_socket)
         try:
             worker.channel.exchange(request)
@@ -215,6 +222,7 @@ class ProcessRunner(Runner):
             raise
         finally:
             mirror.detach()
+            self._step = worker.bridge.step
         self._check_memory(worker)
         return reply
 

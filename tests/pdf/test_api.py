@@ -236,7 +236,7 @@ def test_long_documents_and_many_of_them_leave_few_files_open(lone):
     assert lone.render_files("in", "out").rendered == 1120
     [worker] = set(children_of(os.getpid())) - before
     open_files = [link.resolve().suffix for link in Path(f"/proc/{worker}/fd").iterdir()]
-    assert 1 <= open_files.count(".pdf") <= 8  # PDFium and the object reader each have one
+    assert 1 <= open_files.count(".pdf") <= 4 * 3  # PDFium, the object reader and its mapping
 
 
 def test_progress_runs_on_the_callers_thread_after_an_estimate(renderer):

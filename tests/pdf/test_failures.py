@@ -99,6 +99,17 @@ def test_a_page_that_the_file_has_lost_fails_in_its_place(render, needs_repair):
 
 
 @pytest.mark.parametrize("in_form", [False, True])
+def test_a_slow_page_among_quick_ones_is_the_one_to_fail(render, in_form):
+    pages = [Page()] * 40 + [slow_page(in_form=in_form)] + [Page()] * 40
+    outcome = render(write_pdf(Path("a.pdf"), *pages), "--timeout=0.7", "--workers=1")
+    assert (outcome.pages("failed"), len(outcome.pages("done")), len(outcome.files)) == (
+        [41],
+        80,
+        80,
+    )
+
+
+@pytest.mark.parametrize("in_form", [False, True])
 def test_a_slow_page_times_out_alone(render, in_form):
     source = write_pdf(Path("a.pdf"), slow_page(in_form=in_form), Page())
     outcome = render(source, "--timeout=1", "--workers=1")

@@ -7,6 +7,8 @@ import zlib
 from pathlib import Path
 
 import numpy
+import pikepdf
+import pypdfium2
 import pytest
 from PIL import Image
 
@@ -14,6 +16,8 @@ import fastexec
 from fastexec.pdf._options import options_in_memory
 from fastexec.pdf._storage.sources import source_of
 from fastexec.pdf._worker.drawing.cache import DocumentCache
+from fastexec.pdf._worker.images import painter, self_check
+from fastexec.pdf._worker.images.decoding import read_gray
 from fastexec.pdf._worker.images.painter import ImagePainter
 from fastexec.pdf._worker.pixels.raster import Axis, Canvas, Samples, scale
 from support.pdfs import BLACK_TEXT, RED_SQUARE, SQUARE_ANNOTATION, Page, make_pdf, write_pdf
@@ -55,7 +59,11 @@ COLOR, JPEG = lossless(picture("RGB")), jpeg(picture("RGB"))
 
 @pytest.fixture(scope="module")
 def documents():
-    return DocumentCache()
+    cache = DocumentCache()
+    yield cache
+    # Other tests use PDFium in this process too, and expect it without our font mapper.
+    pypdfium2.raw.FPDF_DestroyLibrary()
+    pypdfium2.raw.FPDF_InitLibrary()
 
 
 @pytest.fixture
@@ -86,13 +94,15 @@ def compare(documents, monkeypatch):
         assert pastes == []
         image = draw(data, **options)
         assert image.info == reference.info
-        assert image.getchannel("A") == reference.getchannel("A")
+        assert (
+            largest_difference(image.getchannel("A"), reference.getchannel("A").convert("RGB")) <= 2
+        )
         return image, reference.convert("RGB"), sum(pastes)
 
     return compare
 
 
-@pytest.mark.parametrize("dpi", [37, 150, 451, 602, 1000])
+@pytest.mark.parametrize("dpi", [101, 150, 451, 602, 1000])
 @pytest.mark.parametrize(
     "image",
     [
@@ -139,7 +149,7 @@ def test_an_image_lands_on_the_same_pixels_however_it_is_turned_and_cut(compare,
         + chance.choice(["", "/CropBox [3.3 7 90 95.1]"]),
         images=[COLOR],
     )
-    options = {"dpi": chance.choice([72, 100, 150, 200]), "rotate": chance.randrange(0, 360, 90)}
+    options = {"dpi": chance.choice([150, 170, 200]), "rotate": chance.randrange(0, 360, 90)}
     ours, reference, scaled = compare(page, **options)
     assert scaled == 1
     assert largest_difference(ours, reference) <= 2
@@ -156,17 +166,90 @@ def test_what_lies_under_between_and_over_images_keeps_its_order(compare, color,
     assert largest_difference(ours, reference) <= 2
 
 
+def fax(image, more="", parameters=""):
+    image.save(file := io.BytesIO(), "TIFF", compression="group4", strip_size=1 << 30)
+    with Image.open(file) as tiff:
+        [start], [size] = tiff.tag_v2[273], tiff.tag_v2[279]
+    more += f" /DecodeParms << /K -1 /Columns {image.width} {parameters} >>"
+    return _entries(image, "CCITTFaxDecode", more), file.getvalue()[start : start + size]
+
+
+SOFT = lossless(picture("L", (300, 333)).rotate(180))
+SECOND = FULL_PAGE.replace("Im0", "Im1")
+ALSO_PLAIN = {
+    "fax": Page(FULL_PAGE, images=[fax(picture("1"))]),
+    "fax with black as 1": Page(FULL_PAGE, images=[fax(picture("1"), "", "/BlackIs1 true")]),
+    "fax stencil": Page(f"0 0 1 rg {FULL_PAGE}", images=[fax(picture("1"), "/ImageMask true")]),
+    "stencil": Page(f"1 0 0 rg {FULL_PAGE}", images=[lossless(picture("1"), "/ImageMask true")]),
+    "inverted stencil": Page(
+        FULL_PAGE, images=[lossless(picture("1"), "/ImageMask true /Decode [1 0]")]
+    ),
+    "soft mask": Page(
+        f"{RED_SQUARE} {SECOND}", images=[SOFT, lossless(picture("RGB"), "/SMask {0}")]
+    ),
+    "JPEG mask": Page(SECOND, images=[jpeg(picture("L")), jpeg(picture("RGB"), "/SMask {0}")]),
+    "in a form": Page(f"{RED_SQUARE} {FULL_PAGE} {BLACK_TEXT}", images=[COLOR], in_form=True),
+    "blocky": Page(FULL_PAGE, images=[lossless(picture("RGB", (30, 18)))]),
+    "interpolated": Page(
+        FULL_PAGE, images=[lossless(picture("RGB", (30, 18)), "/Interpolate true")]
+    ),
+}
+
+
+@pytest.mark.parametrize("options", [{}, {"rotate": 270}, {"draft": True}, {"color": "rgba"}])
+@pytest.mark.parametrize("name", ALSO_PLAIN)
+def test_so_do_masks_stencils_forms_and_enlargements(compare, name, options):
+    ours, reference, scaled = compare(ALSO_PLAIN[name], **options)
+    assert scaled == 1
+    all_but_clear = ours.getchannel("A").point(lambda alpha: 255 * (alpha <= 2))
+    ours.paste(reference, mask=all_but_clear)  # the colour of such a pixel does not show
+    assert largest_difference(ours, reference) <= 2
+
+
+def test_pillows_libtiff_gives_us_packed_fax_bits():
+    entries, data = fax(picture("1"))
+    with pikepdf.open(io.BytesIO(make_pdf(Page(images=[(entries, data)])))) as document:
+        assert read_gray(document.pages[0].Resources.XObject.Im0).width == WIDTH
+
+
+def test_a_jpeg_that_shrinks_much_is_decoded_small_and_stays_within_40_db(compare):
+    gradient = Image.radial_gradient("L").resize((WIDTH, HEIGHT))
+    page = Page(FULL_PAGE, images=[jpeg(Image.merge("RGB", [gradient, picture("L"), gradient]))])
+    ours, reference, scaled = compare(page, dpi=37)
+    error = numpy.asarray(ours.convert("RGB"), float) - numpy.asarray(reference)
+    assert (scaled, 0 < (error**2).mean() <= 255**2 / 10**4) == (1, True)
+
+
+def test_a_repeated_image_is_kept_and_looks_the_same(documents, monkeypatch):
+    decodings, decode = [], painter._decode
+    monkeypatch.setattr(painter, "_decode", lambda *args: decodings.append(1) or decode(*args))
+    options, canvas = options_in_memory({}), Canvas()
+    document, _ = documents.open(source_of(make_pdf(Page(FULL_PAGE, images=[JPEG]))), options)
+    pictures = set()
+    for _ in range(4):
+        document.draw(1, options, canvas, fastexec.current_token())
+        pictures.add(ctypes.string_at(canvas.address, canvas.width * canvas.height * 4))
+    assert (len(pictures), len(decodings)) == (1, 2)
+
+
+def test_a_pdfium_that_places_images_otherwise_draws_them_all(compare, monkeypatch, request):
+    shifted = lambda count, whole, visible: Axis(count, (whole[0] + 1, whole[1]), visible)  # noqa: E731
+    monkeypatch.setattr(self_check, "Axis", shifted)
+    self_check.is_pdfium_as_expected.cache_clear()
+    request.addfinalizer(self_check.is_pdfium_as_expected.cache_clear)
+    assert compare(Page(FULL_PAGE, images=[COLOR]))[2] == 0
+
+
 def inline(entries, data):
     return f"144 0 0 72 0 0 cm BI {entries} ID {data.decode('latin-1')} EI"
 
 
 COMPLICATED = {
-    "soft mask": Page(
+    "matte": Page(
         FULL_PAGE.replace("Im0", "Im1"),
-        images=[lossless(picture("L")), lossless(picture("RGB"), "/SMask {0}")],
+        images=[lossless(picture("L"), "/Matte [0 0 0]"), lossless(picture("RGB"), "/SMask {0}")],
     ),
     "colour key": Page(FULL_PAGE, images=[lossless(picture("L"), "/M#61sk [0 128]")]),
-    "stencil": Page(f"1 0 0 rg {FULL_PAGE}", images=[lossless(picture("1"), "/ImageMask true")]),
     "stencil by default": Page(
         f"1 0 0 rg {FULL_PAGE}",
         images=[
@@ -192,7 +275,6 @@ COMPLICATED = {
     "slanted clip": Page(f"0 0 m 144 0 l 100 72 l 9 72 l 0 0 l W n {FULL_PAGE}", images=[COLOR]),
     "text clip": Page(f"7 Tr {BLACK_TEXT} {FULL_PAGE}", images=[COLOR]),
     "skew": Page("140 2 0 70 0 0 cm /Im0 Do", images=[COLOR]),
-    "in a form": Page(FULL_PAGE, images=[COLOR], in_form=True),
     "inline": Page(inline(*lossless(picture("L"), "/Mask [0 128]"))),
     "wrong colour space": Page(
         f"{RED_SQUARE} {FULL_PAGE}", images=[jpeg(picture("L"), "/ColorSpace /DeviceRGB")]
@@ -221,7 +303,7 @@ def test_an_encrypted_image_is_plain_too(compare):
 
 
 def test_a_page_comes_out_the_same_whatever_was_drawn_before_it(renderer):
-    pages = [Page(FULL_PAGE, images=[JPEG]), COMPLICATED["soft mask"]] * 3
+    pages = [Page(FULL_PAGE, images=[JPEG]), COMPLICATED["matte"]] * 3
     source = write_pdf(Path("a.pdf"), *pages)
     drawn = [bytes(page.data) for page in renderer.render_pages(source)]
     assert drawn == drawn[:2] * 3

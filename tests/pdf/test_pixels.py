@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from fastexec import pdf
 from fastexec.pdf._worker.encoding.png import encode_png
 from fastexec.pdf._worker.encoding.strips import deflate
 from fastexec.pdf._worker.encoding.tiff import encode_tiff
@@ -130,7 +131,7 @@ def test_any_canvas_is_flattened_and_encoded_exactly(width, height, grey, seed):
     canvas.reset(width, height, transparent=True)
     memory = (ctypes.c_uint8 * rgba.size).from_address(canvas.address)
     numpy.frombuffer(memory, numpy.uint8)[:] = rgba[..., [2, 1, 0, 3]].ravel()
-    canvas.flatten()
+    canvas.finish(flatten=True)
 
     alpha = rgba[..., 3:] / 255
     expected = numpy.round(rgba[..., :3] * alpha + 255 * (1 - alpha))
@@ -148,3 +149,24 @@ def test_deflating_does_not_depend_on_where_its_memory_lies(draw):
         streams.add(b"".join(deflate(iter([data]))))
         ballast.append(numpy.empty(70_000, numpy.uint8))
     assert list(map(zlib.decompress, streams)) == [data]
+
+
+@pytest.mark.parametrize("color", ["gray", "rgb"])
+def test_a_jpeg_with_blank_rows_left_out_is_the_one_that_pillow_would_write(renderer, color):
+    source = write_pdf(Path("a.pdf"), Page(f"{RED_SQUARE} 0 400 40 9 re f", size=(300, 500)))
+    pixels = renderer.submit_page(source, 1, color=color).result().to_pil()
+    pixels.save("reference.jpg", quality=90)
+    ours = renderer.submit_page(source, 1, color=color, format="jpeg").result()
+    assert b"\xff\xd7" in ours.data
+    assert ours.to_pil().tobytes() == load_image("reference.jpg").tobytes()
+
+
+def test_nothing_of_one_page_is_left_on_the_next():
+    pages = [Page("0 0 900 900 re f", size=(300, 300)), Page(RED_SQUARE), Page("", size=(400, 400))]
+    pages += [Page(f"/Difference gs {RED_SQUARE}"), Page("", size=(350, 400))]
+    source = write_pdf(Path("a.pdf"), *pages * 2)
+    with pdf.Renderer(1) as renderer:
+        for color in ("rgb", "rgba", "rgb"):
+            drawn = [page.to_pil() for page in renderer.render_pages(source, color=color)]
+            assert [len(image.getcolors()) for image in drawn[2::5] + drawn[4::5]] == [1] * 4
+            assert drawn[:5] == drawn[5:]

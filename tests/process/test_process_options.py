@@ -1,5 +1,7 @@
 """Affinity, translated errors, hard cancellation, arguments on demand, and starting ahead."""
 
+import faulthandler
+import functools
 import os
 import threading
 import time
@@ -113,3 +115,36 @@ def test_continuations_can_run_on_another_executor(threads):
     executor = threads(1, continue_on=threads(1, name="other"))
     where = lambda token, result: threading.current_thread().name  # noqa: E731
     assert executor.submit(echo).then(where).result() == "other_0"
+
+
+def take_steps(token, count, last):
+    for _ in range(count):
+        assert fastexec.next_step()
+    last()
+
+
+@pytest.mark.parametrize("last", [os.abort, functools.partial(time.sleep, 600), [].pop])
+def test_an_error_says_at_which_step_it_came(last):
+    steps = []
+    note = lambda error: steps.append(getattr(error, "step", 0)) or error  # noqa: E731
+    with fastexec.ProcessExecutor(1, kill_grace=0, initializer=faulthandler.disable) as executor:
+        executor.submit(take_steps, args=(9, int)).result()
+        executor.submit(take_steps, args=(3, last), timeout=0.5, translate_error=note)
+        executor.submit(take_steps, args=(0, [].pop), translate_error=note)
+    assert steps == [3, 0]
+
+
+def step_until_asked_to_yield(token, gate):
+    gate(token)
+    return fastexec.next_step()
+
+
+@pytest.mark.parametrize(("other", "goes_on"), [("LOW", True), ("NORMAL", True), ("HIGH", False)])
+def test_steps_end_for_a_more_urgent_task_alone(process_gate, other, goes_on):
+    with fastexec.ProcessExecutor(1) as executor:
+        task = executor.submit(step_until_asked_to_yield, args=(process_gate,))
+        process_gate.await_arrival()
+        executor.submit(take_steps, priority=fastexec.Priority[other], args=(0, int))
+        process_gate.open()
+        assert task.result() is goes_on
+        executor.submit(take_steps, args=(2, int)).result()

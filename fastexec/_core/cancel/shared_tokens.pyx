@@ -15,6 +15,8 @@ cdef struct SharedPage:
     double at
     Py_ssize_t message_length
     int64_t received_ticket  # atomic; the child writes it when a task arrives
+    int64_t step  # atomic; the child counts the calls of next_step() in that task
+    int64_t yielding_ticket  # atomic; the task that a more urgent one is waiting for
     char message[MAX_SHARED_MESSAGE]
 
 
@@ -67,12 +69,24 @@ cdef class TokenBridge:
         """Whether the child got as far as reading the latest task."""
         return load(&self.page.received_ticket) == self.ticket
 
+    @property
+    def step(self):
+        return load(&self.page.step) if self.was_received else 0
+
+    def ask_to_yield(self):
+        """Have the latest task's next_step() return False. Any thread may call this."""
+        cdef Mutex* mutex = mutex_for(<void*>self)
+        lock(mutex)
+        store(&self.page.yielding_ticket, self.ticket)
+        unlock(mutex)
+
     # In the child
 
     def receive(self):
         """The live token of the task that is arriving."""
         cdef SharedToken token = SharedToken.__new__(SharedToken)
         self.ticket += 1
+        store(&self.page.step, 0)
         store(&self.page.received_ticket, self.ticket)
         token.bridge = self
         token.record.flag.ticket = self.ticket
@@ -146,3 +160,20 @@ cdef class SharedToken(CancellationTokenEx):
             end_body(thread)
             self._deliver()
             store_pointer(&self.record.flag.remote, NULL)
+
+
+def next_step():
+    """For a process task that is a series of steps: whether to go on to the next.
+
+    It is False once a more urgent task has been submitted, and the body should then return what it
+    has. The task's error, even a crash, has a `step` that counts the calls that were True.
+    Anywhere else this is always True.
+    """
+    token = this_thread().token
+    if type(token) is not SharedToken:
+        return True
+    cdef TokenBridge bridge = (<SharedToken>token).bridge
+    if load(&bridge.page.yielding_ticket) == bridge.ticket:
+        return False
+    increment(&bridge.page.step)
+    return True

@@ -101,6 +101,16 @@ cdef int pickle_next_payloads(Scheduler scheduler) except -1:
     return 0
 
 
+cdef int note_priority(Scheduler scheduler, int priority) except -1:
+    """Only a program that mixes priorities pays for asking running tasks to yield."""
+    cdef int64_t lowest = load(&scheduler.lowest_priority)
+    if priority > lowest:
+        scheduler.on_urgent_task(priority)
+    while priority < lowest and not replace(&scheduler.lowest_priority, lowest, priority):
+        lowest = load(&scheduler.lowest_priority)
+    return 0
+
+
 cdef int set_process_options(TaskCore task, affinity, translate_error) except -1:
     if not task.owner.in_processes:
         raise TypeError("affinity and translate_error apply only to worker processes")
@@ -139,6 +149,10 @@ cdef bint is_a_workers_locked(Pool* pool, Py_hash_t affinity) noexcept:
     while worker != NULL and worker.affinity != affinity:
         worker = worker.next
     return worker != NULL
+
+
+def priority_of(TaskCore task):
+    return task.job.priority
 
 
 def error_translator(TaskCore task):

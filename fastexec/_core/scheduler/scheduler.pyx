@@ -33,6 +33,7 @@ cdef class Scheduler(TaskQueue):
     cdef double idle_timeout
     cdef object make_runner
     cdef object pickle_call  # for worker processes: see payloads.pyx
+    cdef object on_urgent_task  # told the priority of one that may outrank a running process task
     cdef bint covers_waits
     cdef bint is_helper  # it serves other schedulers' accepted work, and so stays open at exit
     cdef object executor_after  # gives the executor of a process task's continuations
@@ -41,6 +42,7 @@ cdef class Scheduler(TaskQueue):
     # Set once, under the pool's lock
     cdef readonly object failure
     cdef PayloadCounts payloads
+    cdef int64_t lowest_priority  # atomic; of the process tasks that it has ever been given
     cdef set fed_at_exit  # the schedulers that its tasks have submitted to since exit began
     cdef object shared_snapshot  # see contexts.pyx; dropped whenever a worker runs out of work
     cdef object __weakref__
@@ -59,6 +61,7 @@ cdef class Scheduler(TaskQueue):
         bint is_helper=False,
         executor_after=None,
         pickle_call=None,
+        on_urgent_task=None,
     ):
         self.pool.mutex = next_mutex()
         self.pool.worker_count = checked_count(worker_count, "worker_count", 1)
@@ -78,6 +81,8 @@ cdef class Scheduler(TaskQueue):
         self.is_helper = is_helper
         self.in_processes = pickle_call is not None
         self.pickle_call = pickle_call
+        self.on_urgent_task = on_urgent_task
+        self.lowest_priority = LANE_COUNT
         self.executor_after = executor_after
         self.dependents = set()
         self.fed_at_exit = set()
@@ -114,6 +119,8 @@ cdef class Scheduler(TaskQueue):
         if admission != ACCEPTED:
             admission = self.retry_admission(task, admission, monotonic() + queue_timeout)
         if admission == ACCEPTED:
+            if self.in_processes:
+                note_priority(self, task.job.priority)
             return True
         if not raises:
             return False

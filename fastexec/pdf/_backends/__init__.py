@@ -17,7 +17,7 @@ class ChunkPolicy(NamedTuple):
     chunks_per_document: int
     """How many of those one document gets, for as long as there are other documents."""
     seconds: float
-    """How long one should take. With 0, each is a single request."""
+    """How long one should take."""
     least_seconds: float
     """And how short it may get, as the last pages are shared out."""
     openings: int
@@ -46,6 +46,6 @@ class Backend(Protocol):
         token: CancellationToken,
         reply: Callable[[Task[list[Outcome]]], object],
     ) -> Task[list[Outcome]]:
-        """A task with the outcomes of the first few requests, or the first's RenderError."""
+        """A task with the outcomes of the first few requests, or else one's RenderError."""
 
     def close(self, cancel_pending: bool) -> None: ...

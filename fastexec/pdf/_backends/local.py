@@ -1,10 +1,16 @@
-"""Each request is one task on one ProcessExecutor, so a crash or a hang costs one page."""
+"""Requests run on one ProcessExecutor, where a crash or a hang costs one page.
+
+A batch's quick pages go several to a task, so that a worker does not wait for this process between
+them. Each is a step of that task: the executor says at which one it failed, and cuts it short for
+a more urgent page.
+"""
 
 import functools
 import gc
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import fastexec
 from fastexec import (
@@ -24,7 +30,9 @@ if TYPE_CHECKING:
     from fastexec.pdf._worker.page_worker import PageWorker
 
 _KILL_GRACE = 0.5  # for PDFium to notice a cancellation, before its process is killed
-_PAGES_PER_WORKER = 3  # one being drawn, and two so that it never waits for the batch's thread
+_CHUNKS_PER_WORKER = 2  # one being drawn, and one ready for when it ends
+_CHUNK_SECONDS, _LEAST_CHUNK_SECONDS = 0.03, 0.004
+_LONGEST_CHUNK = 0.05  # no page begins later than this, so each has at least its whole timeout
 _LEAST_MEMORY_LIMIT, _GREATEST_MEMORY_LIMIT = 1 << 30, 4 << 30
 _MAX_SPARE_WORKERS = 256  # for replies that themselves wait for pages
 
@@ -61,7 +69,8 @@ class LocalBackend:
         return self._workers
 
     def chunk_policy(self) -> ChunkPolicy:
-        return ChunkPolicy(_PAGES_PER_WORKER * self._workers, _PAGES_PER_WORKER, 0.0, 0.0, 1)
+        chunks = _CHUNKS_PER_WORKER * self._workers
+        return ChunkPolicy(chunks, _CHUNKS_PER_WORKER, _CHUNK_SECONDS, _LEAST_CHUNK_SECONDS, 1)
 
     def submit(
         self,
@@ -71,7 +80,7 @@ class LocalBackend:
         reply: Callable[[Task[Result]], object] | None = None,
         dispatch: Dispatch = Dispatch.WORKER,
     ) -> Task[Result]:
-        return self._submit(_perform, request, priority, token, reply, dispatch)
+        return self._submit(_perform, [request], priority, token, reply, dispatch)
 
     def submit_chunk(
         self,
@@ -80,37 +89,39 @@ class LocalBackend:
         token: CancellationToken,
         reply: Callable[[Task[list[Outcome]]], object],
     ) -> Task[list[Outcome]]:
-        return self._submit(_perform_as_chunk, requests[0], priority, token, reply, Dispatch.WORKER)
+        return self._submit(_perform_chunk, requests, priority, token, reply, Dispatch.WORKER)
 
     def close(self, cancel_pending: bool) -> None:
         self._executor.shutdown(cancel_pending)
 
     def _submit(
         self,
-        body: Callable[[CancellationTokenEx, Any], Result],
-        request: Request[object],
+        body: Callable[..., Result],
+        requests: Sequence[Request[object]],
         priority: Priority,
         token: CancellationToken | None,
         reply: Callable[[Task[Result]], object] | None,
         dispatch: Dispatch,
     ) -> Task[Result]:
+        timeout = requests[0].options.document.timeout
         return self._executor.submit(
             body,
             reply,
             priority,
             dispatch,
-            args=(request,),
+            args=requests,
             token=token,
-            timeout=request.options.document.timeout,
-            affinity=request.source.key,  # opening a document and its fonts is worth saving
-            translate_error=functools.partial(_as_render_error, request, token),
+            timeout=timeout and timeout + _LONGEST_CHUNK * (len(requests) > 1),
+            affinity=requests[0].source.key,  # opening a document and its fonts is worth saving
+            translate_error=functools.partial(_as_render_error, requests, token),
         )
 
 
 def _as_render_error(
-    request: Request[object], token: CancellationToken | None, error: BaseException
+    requests: Sequence[Request[object]], token: CancellationToken | None, error: BaseException
 ) -> BaseException:
     """An error that names the request's source and page, unless neither is to blame."""
+    request = requests[getattr(error, "step", 0)]
     where = request.source.name, request.page
     if isinstance(error, RenderError):
         return type(error)(*where, error.cause)
@@ -149,5 +160,11 @@ def _perform(token: CancellationTokenEx, request: Request[Result]) -> Result:
     return _page_worker().perform(token, request)
 
 
-def _perform_as_chunk(token: CancellationTokenEx, request: Request[Outcome]) -> list[Outcome]:
-    return [_perform(token, request)]
+def _perform_chunk(token: CancellationTokenEx, *requests: Request[Outcome]) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    last_start = time.monotonic() + _LONGEST_CHUNK
+    for request in requests:
+        if outcomes and not (time.monotonic() < last_start and fastexec.next_step()):
+            break
+        outcomes.append(_perform(token, request))
+    return outcomes

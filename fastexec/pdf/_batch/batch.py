@@ -107,6 +107,7 @@ class Batch:
         if page is None:
             return CountPages(document.source, self._options)
         assert document.claimed is not None
+        document.started.add(page)
         if foreign := document.claimed.foreign:
             kinds = (self._options.image.format or "", TEXT)
             foreign &= {page_file_name(page, kind) for kind in kinds}
@@ -178,8 +179,11 @@ class Batch:
         chunk = self._under_way.pop(task)
         error = task.exception()
         outcomes = deque([error] if isinstance(error, RenderError) else task.result())
-        done = len(outcomes)
-        pages = iter(chunk)
+        first = _place_of(error, chunk) if isinstance(error, RenderError) else 0
+        if first:  # the outcomes of those before it are lost, so they are drawn again
+            chunk[first].document.note_success()
+        done = range(first, first + len(outcomes))
+        pages = iter(chunk[first:])
         try:
             while outcomes:
                 self._take_in_outcome(*next(pages), outcomes.popleft())
@@ -194,13 +198,12 @@ class Batch:
     def _take_in_outcome(self, document: OpenDocument, page: int | None, outcome: Outcome) -> None:
         if isinstance(outcome, OutputError):
             raise outcome
-        if isinstance(outcome, Record):
-            document.written += outcome.files
         if document.has_changed or (isinstance(outcome, RenderError) and self._restart(document)):
             return
-        if document.failures_in_a_row < MAX_FAILURES_IN_A_ROW:
-            is_costly = isinstance(outcome, PageTimeout | RenderCrash)
-            document.failures_in_a_row = document.failures_in_a_row + 1 if is_costly else 0
+        if isinstance(outcome, PageTimeout | RenderCrash):
+            document.failures_in_a_row += 1
+        else:
+            document.note_success()
         if isinstance(outcome, Record):
             self._plan.note_duration(document, outcome.seconds or 0.0)
             self._record(outcome, document)
@@ -225,10 +228,10 @@ class Batch:
         if document.claimed is not None:
             self._sink.discard_partials(document.named.folder)
         # A replacement with the same size and time has made no page fail, so look once more.
-        if document.has_changed or (document.written and self._restart(document)):
+        if document.has_changed or (document.started and self._restart(document)):
             document.pages.clear()
-            for file in document.written:
-                self._sink.remove(file.path)
+            if document.claimed is not None:
+                self._state.abandon(document.named, document.claimed, document.started)
             self._unopened.appendleft(document.named)
         cause = f"not tried, after {MAX_FAILURES_IN_A_ROW} timeouts or crashes in a row"
         while document.pages:
@@ -257,3 +260,8 @@ class Batch:
     def _tell(self, record: Record) -> None:
         # The sources that nobody has opened are taken to be like the others.
         self._announce(record, self._sized_records * self._source_count // self._sized_sources)
+
+
+def _place_of(error: RenderError, chunk: list[PlannedPage]) -> int:
+    pages = [(document.source.name, page) for document, page in chunk]
+    return pages.index((error.source, error.page)) if (error.source, error.page) in pages else 0

@@ -16,7 +16,7 @@ from fastexec.pdf._backends import ChunkPolicy
 from fastexec.pdf._batch.resume import ClaimedPages
 from fastexec.pdf._storage.discovery import NamedSource
 from fastexec.pdf._storage.sources import Identity
-from fastexec.pdf.results import OutputFile, Record
+from fastexec.pdf.results import Record
 
 MAX_FAILURES_IN_A_ROW = 3
 """Timeouts and crashes, after which the rest of a document is not tried."""
@@ -38,7 +38,7 @@ class OpenDocument:
         self.source = named.source.at(self.version)
         self.reviewed: list[Record | int] = []  # by the page count that an earlier run found
         self.claimed: ClaimedPages | None = None
-        self.written: list[OutputFile] = []  # to be removed if the source changes
+        self.started: set[int] = set()  # the pages to remove if the source changes
         self.has_changed = False
         self.pages: deque[int | None] = deque()  # not handed out; None stands for counting them
         self.is_waiting = False  # whether it is in the plan's heap
@@ -49,6 +49,11 @@ class OpenDocument:
 
     def __lt__(self, other: "OpenDocument") -> bool:
         return self._number < other._number
+
+    def note_success(self) -> None:
+        """A request has ended without a timeout or crash."""
+        if self.failures_in_a_row < MAX_FAILURES_IN_A_ROW:
+            self.failures_in_a_row = 0
 
     def has_room(self, limit: float) -> bool:
         """Whether it has pages left, and fewer chunks than that under way."""
@@ -84,13 +89,11 @@ class Plan:
             taken = self._take_from(document, budget)
             budget -= sum(self._cost(planned, policy) for planned in taken)
             chunk += taken
-            if policy.seconds == 0:
-                break
         return chunk
 
-    def settle(self, chunk: Sequence[PlannedPage], done: int) -> list[OpenDocument]:
-        """A chunk has ended, with its first few pages done. Return the documents that end too."""
-        for document, page in reversed(chunk[done:]):
+    def settle(self, chunk: Sequence[PlannedPage], done: range) -> list[OpenDocument]:
+        """A chunk has ended, with the pages at those places done. Return the finished documents."""
+        for document, page in reversed([*chunk[: done.start], *chunk[done.stop :]]):
             document.pages.appendleft(page)
         ended = []
         for document in dict.fromkeys(planned.document for planned in chunk):
@@ -132,13 +135,14 @@ class Plan:
     def _budget(self, policy: ChunkPolicy) -> float:
         """Chunks shrink towards the end, so that all workers finish together."""
         seconds = policy.seconds
-        if self._has_opened_all and seconds > 0:
+        if self._has_opened_all:
             share = sum(map(self._seconds_left, self.documents)) / (2 * policy.chunks)
             seconds = min(max(share, policy.least_seconds), seconds)
-        return max(seconds, 1e-6)
+        return seconds
 
     def _take_from(self, document: OpenDocument, budget: float) -> list[PlannedPage]:
         count = min(math.ceil(budget / self._page_seconds(document)), len(document.pages))
+        count = 1 if document.failures_in_a_row else count
         document.chunks_under_way += 1
         return [PlannedPage(document, document.pages.popleft()) for _ in range(count)]
 

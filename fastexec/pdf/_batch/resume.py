@@ -5,7 +5,7 @@ import functools
 import json
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import TracebackType
 from typing import NamedTuple, Self
 
@@ -218,6 +218,12 @@ class ResumeState:
             return ours, present - ours
         in_use = {page_file_name(page, kind) for kind, page, _ in same.entries()}
         return ours - in_use, present - ours
+
+    def abandon(self, named: NamedSource, claimed: ClaimedPages, pages: Iterable[int]) -> None:
+        """Its source has changed, so remove what this run may have written of those pages."""
+        names = {page_file_name(page, kind) for page in pages for kind in self._run.kinds}
+        for name in names - claimed.foreign:
+            self._sink.remove(f"{named.folder}/{name}")
 
     def clear_failure(self, name: str, version: Version | None = None) -> None:
         """The source or folder has opened, so an earlier failure of all of it no longer stands."""

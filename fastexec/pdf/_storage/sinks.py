@@ -26,7 +26,7 @@ _FATAL = {errno.ENOSPC, errno.EDQUOT, errno.EROFS}
 _READ_SIZE = 1 << 20
 _SECTOR = 512
 
-Pieces = Iterable[bytes | bytearray | memoryview]
+Pieces = Iterable[bytes | memoryview]
 
 
 class NewFile(NamedTuple):

@@ -1,12 +1,12 @@
-"""Telling glibc to keep freed memory, since memory that is given back has to be faulted in again."""
+"""Telling glibc to keep freed memory, which would otherwise have to be faulted in again."""
 
 cdef extern from *:
     """
     #ifdef __GLIBC__
     #include <malloc.h>
-    #define fx_keep(block, total) (mallopt(M_MMAP_THRESHOLD, block), mallopt(M_TRIM_THRESHOLD, total))
+    #define fx_keep(one, all) (mallopt(M_MMAP_THRESHOLD, one), mallopt(M_TRIM_THRESHOLD, all))
     #else
-    #define fx_keep(block, total) 0
+    #define fx_keep(one, all) 0
     #endif
     """
     int fx_keep(int block, int total)

@@ -109,12 +109,13 @@ class PdfDocument:
         """The page as it is in the file or, if PDFium would draw that wrongly, a mended copy."""
         page = None if self._loaded is None else self._loaded.load_page(number)
         if page is None and mender is not None:
-            page = self._load_copy(mender.plain_copy())
-        mended = None
+            with _noting_trouble(warnings):
+                page = self._load_copy(mender.plain_copy())
         if page is not None and mender is not None:
             with _noting_trouble(warnings):
-                mended = mender.for_picture(page.borrowed_fonts())
-        if (page := self._load_copy(mended) if mended else page) is None:
+                if mended := mender.for_picture(page.borrowed_fonts()):
+                    page = self._load_copy(mended)
+        if page is None:
             raise self._failure(number, "the page is missing or damaged")
         return page
 

@@ -33,7 +33,7 @@ class Encoder:
 
     def encode(
         self, image_options: ImageOptions, mode: str, scale: float
-    ) -> Iterable[bytes | bytearray | memoryview]:
+    ) -> Iterable[bytes | memoryview]:
         """The file, piece by piece."""
         canvas, dpi = self._canvas, scale * 72
         if image_options.format == "png":

@@ -5,31 +5,25 @@ from collections.abc import Iterator
 
 from isal import isal_zlib
 
-from fastexec.pdf._worker.encoding.deflating import Deflater
+from fastexec.pdf._worker.encoding.strips import deflate, strips
 from fastexec.pdf._worker.pixels.raster import Canvas
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _COLOR_TYPES = {1: 0, 3: 2, 4: 6}  # by channels
-_CHUNK_BYTES = 1 << 20
 _METRES_PER_INCH = 0.0254
 
 
-def encode_png(canvas: Canvas, channels: int, dpi: float) -> Iterator[bytes | bytearray]:
+def encode_png(canvas: Canvas, channels: int, dpi: float) -> Iterator[bytes]:
     header = struct.pack(">IIBB3x", canvas.width, canvas.height, 8, _COLOR_TYPES[channels])
     per_metre = min(round(dpi / _METRES_PER_INCH), 2**31 - 1)
     yield _SIGNATURE
     yield from _chunk(b"IHDR", header)
     yield from _chunk(b"pHYs", struct.pack(">IIB", per_metre, per_metre, 1))
-    deflated = bytearray()
-    for part in Deflater(canvas, channels, margin=1).deflate(0, canvas.height):  # for the filter
-        if len(deflated) >= _CHUNK_BYTES:
-            yield from _chunk(b"IDAT", deflated)
-            deflated = bytearray()
-        deflated += part
-    yield from _chunk(b"IDAT", deflated)
+    for deflated in deflate(strips(canvas, channels, margin=1)):  # that byte names a row's filter
+        yield from _chunk(b"IDAT", deflated)
     yield from _chunk(b"IEND", b"")
 
 
-def _chunk(kind: bytes, data: bytes | bytearray) -> tuple[bytes | bytearray, ...]:
+def _chunk(kind: bytes, data: bytes) -> tuple[bytes, ...]:
     checksum = isal_zlib.crc32(data, isal_zlib.crc32(kind))
     return struct.pack(">I4s", len(data), kind), data, struct.pack(">I", checksum)

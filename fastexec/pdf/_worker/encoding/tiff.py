@@ -3,7 +3,7 @@
 import itertools
 import struct
 
-from fastexec.pdf._worker.encoding.deflating import Deflater
+from fastexec.pdf._worker.encoding.strips import deflate, rows_per_strip, strips
 from fastexec.pdf._worker.pixels.raster import Canvas
 
 _HEADER_SIZE = 8
@@ -14,9 +14,7 @@ _BLACK_IS_ZERO, _RGB = 1, 2
 
 def encode_tiff(canvas: Canvas, channels: int, dpi: float) -> list[bytes]:
     """A header, the strips, and then the directory that describes them."""
-    deflater = Deflater(canvas, channels)
-    edges = [*range(0, canvas.height, deflater.rows_per_strip), canvas.height]
-    deflated = [b"".join(deflater.deflate(*strip)) for strip in itertools.pairwise(edges)]
+    deflated = [b"".join(deflate(iter([strip]))) for strip in strips(canvas, channels)]
     sizes = list(map(len, deflated))
     *offsets, end = itertools.accumulate(sizes, initial=_HEADER_SIZE)
     resolution = [min(round(dpi * 1000), 2**32 - 1), 1000]
@@ -28,7 +26,7 @@ def encode_tiff(canvas: Canvas, channels: int, dpi: float) -> list[bytes]:
         (262, _SHORT, [_BLACK_IS_ZERO if channels == 1 else _RGB]),
         (273, _LONG, offsets),
         (277, _SHORT, [channels]),
-        (278, _LONG, [deflater.rows_per_strip]),
+        (278, _LONG, [rows_per_strip(canvas, channels)]),
         (279, _LONG, sizes),
         (282, _RATIONAL, resolution),
         (283, _RATIONAL, resolution),

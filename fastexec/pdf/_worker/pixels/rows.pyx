@@ -62,7 +62,8 @@ cdef inline uint32_t mixed(uint32_t under, uint32_t over, uint32_t share) noexce
 
 
 cdef void blend_row "blend_row" (
-    uint32_t* pixels, const uint32_t* colors, Py_ssize_t step, const uint32_t* mask, Py_ssize_t count
+    uint32_t* pixels, const uint32_t* colors, Py_ssize_t step, const uint32_t* mask,
+    Py_ssize_t count,
 ) noexcept nogil:
     """Draw colours through a grey mask, in PDFium's arithmetic. With `step` 0 they are all one."""
     cdef uint32_t under, over, alpha, total, share

@@ -18,6 +18,7 @@ cdef enum:
     WEIGHT_BITS = 12  # two weights and a sample fill 32 bits
     WHOLE = 1 << WEIGHT_BITS
     BLOCK = 64  # pixels of a grey or bilevel row, which are skipped together if they are paper
+    TILE = 16  # rows of a turned image that are stored together, which fills a cache line
     RUN = 32  # output pixels, likewise
 
 cdef dict LAYOUT_BITS = {"1": 1, "1;I": 1, "L": 8, "BGR": 24, "RGB": 24, "BGRX": 32, "RGBX": 32}
@@ -139,26 +140,36 @@ def scale(
     cdef Py_ssize_t count = columns.taps.count
     cdef Py_ssize_t room = 4 * (image.width + BLOCK)
     cdef Scratch scratch
-    scratch.sums = <uint32_t*>calloc(room + 5 * count + image.width // BLOCK + 1, 4)
+    scratch.sums = <uint32_t*>calloc(room + (4 + TILE) * count + image.width // BLOCK + 1, 4)
     if scratch.sums == NULL:
         raise MemoryError()
     scratch.totals = scratch.sums + room
-    scratch.inked = <char*>(scratch.totals + 5 * count)
+    scratch.inked = <char*>(scratch.totals + (4 + TILE) * count)
     cdef uint32_t* target = canvas.pixels + down.start * canvas.width + across.start
-    cdef uint32_t* line = scratch.totals + 4 * count if transposed else target
-    cdef Py_ssize_t row, index
+    cdef uint32_t* tile = scratch.totals + 4 * count
+    cdef uint32_t* line
+    cdef Py_ssize_t width = canvas.width
+    cdef Py_ssize_t row, filled
     with nogil:
         for row in range(rows.taps.count):
+            filled = row % TILE + 1
+            line = tile + (filled - 1) * count if transposed else target + row * width
             if image.bits > 8:
                 scale_color_row(image, &columns.taps, &rows.taps, row, scratch, line)
             else:
                 scale_gray_row(image, &columns.taps, &rows.taps, row, scratch, line)
-            if transposed:
-                for index in range(count):
-                    target[index * canvas.width + row] = line[index]
-            else:
-                line += canvas.width
+            if transposed and (filled == TILE or row == rows.taps.count - 1):
+                store_as_columns(tile, filled, count, target + row + 1 - filled, width)
     free(scratch.sums)
+
+
+cdef void store_as_columns(
+    const uint32_t* lines, Py_ssize_t count, Py_ssize_t length, uint32_t* target, Py_ssize_t stride
+) noexcept nogil:
+    cdef Py_ssize_t index, line
+    for index in range(length):
+        for line in range(count):
+            target[index * stride + line] = lines[line * length + index]
 
 
 cdef struct Scratch:
@@ -177,7 +188,8 @@ cdef void scale_color_row(
     cdef Py_ssize_t tap
     for tap in range(rows.span):
         if tap == 0 or weights[tap] != 0:
-            add_color_row(scratch.sums, source + tap * image.stride, weights[tap], samples, tap == 0)
+            add_color_row(scratch.sums, source, weights[tap], samples, tap == 0)
+        source += image.stride
     blend_columns(scratch.sums, image.bits // 8, columns, scratch.totals)
     make_color_pixels(scratch.totals, image.has_red_first, line, columns.count)
 
@@ -327,9 +339,11 @@ cdef void make_gray_pixels "make_gray_pixels" (
 cdef void make_color_pixels "make_color_pixels" (
     const uint32_t* totals, bint has_red_first, uint32_t* line, Py_ssize_t count
 ) noexcept nogil:
+    cdef uint32_t pixel
     cdef uint8_t* channels = <uint8_t*>line
     cdef Py_ssize_t index
     for index in range(4 * count):
         channels[index] = totals[index] >> 24
     for index in range(count):
-        line[index] = (swap_red_and_blue(line[index]) if has_red_first else line[index]) | 0xFF000000U
+        pixel = swap_red_and_blue(line[index]) if has_red_first else line[index]
+        line[index] = pixel | 0xFF000000U

@@ -34,14 +34,16 @@ class Layers:
         if not objects.is_dictionary(marker):
             return True
         if objects.name(marker, "/Type") != "OCMD":
-            return self._is_on.get(marker.objgen, True)
+            return self._shows_layer(marker)
         if isinstance(expression := marker.get("/VE"), Array):
             return self.shows(expression, depth + 1)
-        states = [
-            self._is_on.get(ocg.objgen, True) for ocg in objects.dictionaries(marker, "/OCGs")
-        ]
+        states = [self._shows_layer(ocg) for ocg in objects.dictionaries(marker, "/OCGs")]
         by_policy = {"AllOn": all(states), "AnyOff": not all(states), "AllOff": not any(states)}
         return not states or by_policy.get(objects.name(marker, "/P"), any(states))
+
+    def _shows_layer(self, layer: Obj) -> bool:
+        """One that the document does not list has only its own hint to go by."""
+        return self._is_on.get(layer.objgen, view_state(layer) != "OFF")
 
     def misleads_pdfium(self, marker: Obj) -> bool:
         """PDFium prefers a layer's usage hint, or another configuration, to the default one."""

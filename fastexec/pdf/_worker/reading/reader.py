@@ -15,6 +15,7 @@ from fastexec.pdf._worker.reading.layers import Layers
 from fastexec.pdf._worker.reading.objects import Obj
 
 _DROPPED_PAGE = "Pages tree includes non-dictionary object"
+_LARGEST_MAPPED = 64 << 20  # mapping is faster, but counts toward the memory limit
 _LETTER = (0.0, 0.0, 612.0, 792.0)  # PDFium's choice for a page that has no MediaBox
 # Links lead from a page to the rest of the document, and nothing behind these is drawn.
 _NOT_DRAWN = {"/Parent", "/P", "/Dest", "/A", "/AA", "/B", "/Metadata", "/PieceInfo", "/Thumb"}
@@ -28,12 +29,14 @@ class ObjectReader:
         """Raises pikepdf.PasswordError, or pikepdf.PdfError if it is beyond repair."""
         with contextlib.ExitStack() as resources, warnings.catch_warnings(action="ignore"):
             file = resources.enter_context(contents.open_file())
+            is_small = contents.size <= _LARGEST_MAPPED
+            access = pikepdf.AccessMode.mmap if is_small else pikepdf.AccessMode.stream
             self.pdf = resources.enter_context(
                 pikepdf.open(
                     file,
                     password=password,
                     inherit_page_attributes=False,
-                    access_mode=pikepdf.AccessMode.mmap,
+                    access_mode=access,
                 )
             )
             self.catalog: Obj = self.pdf.Root

@@ -82,7 +82,8 @@ cdef bint read_rectangle(void* clip, int path, Point* points) noexcept nogil:
     for index in range(5):
         segment = FPDFClipPath_GetPathSegment(clip, path, index)
         FPDFPathSegment_GetPoint(segment, &points[index].x, &points[index].y)
-        if FPDFPathSegment_GetType(segment) != (FPDF_SEGMENT_LINETO if index else FPDF_SEGMENT_MOVETO):
+        expected = FPDF_SEGMENT_LINETO if index else FPDF_SEGMENT_MOVETO
+        if FPDFPathSegment_GetType(segment) != expected:
             return False
     cdef Point a = points[0]
     cdef Point b = points[2]
@@ -99,8 +100,8 @@ cdef inline bint is_at(Point point, float x, float y) noexcept nogil:
 
 cdef inline bint is_upright(Matrix m) noexcept nogil:
     """Or turned by quarters, or mirrored."""
-    cdef bint is_near = fabs(m.a) + fabs(m.b) + fabs(m.c) + fabs(m.d) + fabs(m.e) + fabs(m.f) < FARTHEST
-    return is_near and ((m.a == 0 and m.d == 0) or (m.b == 0 and m.c == 0))
+    cdef double reach = fabs(m.a) + fabs(m.b) + fabs(m.c) + fabs(m.d) + fabs(m.e) + fabs(m.f)
+    return reach < FARTHEST and ((m.a == 0 and m.d == 0) or (m.b == 0 and m.c == 0))
 
 
 cdef tuple outwards(float start, float end):
