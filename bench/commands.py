@@ -21,13 +21,16 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 class Command:
     """Calling it runs the program, and notes what that took and left in the output folder."""
 
-    def __init__(self, output, *arguments, jobs=b""):
+    def __init__(self, output, *arguments, jobs=b"", folders=()):
         self.output = output
         self.arguments = list(map(str, arguments))
         self.jobs = jobs
+        self.folders = folders  # in the output, for a program that does not make them
 
     def __call__(self):
         self.output.mkdir(exist_ok=True)
+        for name in self.folders:
+            (self.output / name).mkdir()
         began = time.perf_counter()
         silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         subprocess.run(self.arguments, input=self.jobs, check=True, **silent)
@@ -54,12 +57,12 @@ def fastexec(inputs, output, *options):
     return Command(output, PROGRAMS / "fastexec", "render", inputs, "-o", output, *options)
 
 
-def pool_of(engine, folder, output, dpi, format):
+def pool_of(engine, folder, output, *options):
     """A peer in a standard process pool, or None if it is not installed."""
     if not (shutil.which(engine) if engine == "mutool" else importlib.util.find_spec(engine)):
         return None
     return Command(
-        output, sys.executable, PEERS / "render_pool.py", engine, folder, output, dpi, format
+        output, sys.executable, PEERS / "render_pool.py", engine, folder, output, *options
     )
 
 
@@ -67,5 +70,15 @@ def fastpdf2png(program, folder, output, dpi):
     if not shutil.which(program):
         return None
     paths = sorted(folder.rglob("*.pdf"))
-    jobs = "".join(f"{path}\t{output}/{number}_%04d.png\n" for number, path in enumerate(paths))
-    return Command(output, program, "--pool", dpi, 2, "-c", 2, jobs=os.fsencode(jobs))
+    jobs = "".join(f"{path}\t{output}/{path.stem}/page-%04d.png\n" for path in paths)
+    return Command(
+        output,
+        program,
+        "--pool",
+        dpi,
+        2,
+        "-c",
+        2,
+        jobs=os.fsencode(jobs),
+        folders=[path.stem for path in paths],
+    )

@@ -58,22 +58,34 @@ def plain():
         yield executor
 
 
-def burst_without_futures(count):
+@pytest.fixture
+def futureless():
+    if fastthreadpool is None:
+        yield None
+        return
     pool = fastthreadpool.Pool(2)
+    yield pool
+    pool.shutdown()
+
+
+def burst_without_futures(pool, count):
     for number in range(count):
         pool.submit(identity, number)
-    pool.shutdown()
-    assert len(list(pool.done)) == count
+    while len(pool.done) < count:  # its own wait would sleep for 10 ms at a time
+        time.sleep(0)
+    results = list(pool.done)
+    pool.done.clear()
+    return results
 
 
 @both_apis
 @pytest.mark.parametrize(("count", "rounds", "target"), [(50_000, 15, 25), (1000, 101, 15)])
-def test_burst(race, standard, plain, api, count, rounds, target):
+def test_burst(race, standard, plain, futureless, api, count, rounds, target):
     peers = {STANDARD: (lambda: burst(standard, count), target)}
     if api.is_native:
         peers[PLAIN] = (lambda: native_burst(plain, count), 15)
-    if count > 1000:
-        peers["fastthreadpool"] = (fastthreadpool and (lambda: burst_without_futures(count)), 3)
+    fastest = None if futureless is None else lambda: burst_without_futures(futureless, count)
+    peers["fastthreadpool"] = (fastest, 3 if count > 1000 else None)
     with api.cls(2) as ours:
         work = f"{api.name}: burst of {count:,}"
         race(

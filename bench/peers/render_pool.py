@@ -1,17 +1,31 @@
-"""Rendering the plain-Python way: a library in a standard pool of 2 processes.
+"""Rendering with a library in a standard pool of 2 processes, as a careful user would.
 
-Each worker keeps its document open. With the format "memory", pixels go back to the parent.
-Usage: render_pool.py ENGINE FOLDER OUTPUT DPI FORMAT
+A task is a whole document, the largest first, and pixels are never copied to change their layout.
+With the format "memory" a task is a page, whose pixels go back to the parent.
 """
 
+import argparse
 import functools
+import importlib
 import subprocess
-import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 QUALITY = 90
+EXTENSIONS = {"jpeg": "jpg", "tiff": "tif"}
+
+parser = argparse.ArgumentParser()
+parser.add_argument("engine", choices=["pypdfium2", "pylopdf", "pymupdf", "mutool"])
+parser.add_argument("folder", type=Path)
+parser.add_argument("output", type=Path)
+parser.add_argument("--dpi", type=int, default=150)
+parser.add_argument("--max-side", type=int)
+parser.add_argument("--format", default="png")
+parser.add_argument("--compress-level", type=int, default=6)
+call = parser.parse_args()
+
 PILLOW_OPTIONS = {
+    "png": {"compress_level": call.compress_level},
     "jpeg": {"quality": QUALITY},
     "webp": {"quality": QUALITY, "method": 2},
     "tiff": {"compression": "tiff_adobe_deflate"},
@@ -19,56 +33,65 @@ PILLOW_OPTIONS = {
 
 
 @functools.lru_cache(maxsize=1)
-def open_document(engine, path):
-    library = __import__(engine)
-    if engine == "pymupdf":
-        return library.open(path)
+def open_document(path):
+    library = importlib.import_module(call.engine)
+    if call.engine != "pypdfium2":
+        return library.open(str(path))
     document = library.PdfDocument(path)
     document.init_forms()
     return document
 
 
-def count_pages(engine, path):
-    return len(open_document(engine, path))
+def count_pages(path):
+    return len(open_document(path))
 
 
-def render_page(engine, path, index, target, dpi, format):
-    page = open_document(engine, path)[index]
-    if engine == "pymupdf":
-        pixmap = page.get_pixmap(dpi=dpi)
-        return pixmap.samples if format == "memory" else pixmap.save(target, jpg_quality=QUALITY)
-    if format == "memory":
-        return bytes(page.render(scale=dpi / 72, rev_byteorder=True).buffer)
-    return page.render(scale=dpi / 72).to_pil().save(target, **PILLOW_OPTIONS.get(format, {}))
+def scale_for(size):
+    return min(call.dpi / 72, call.max_side / max(size)) if call.max_side else call.dpi / 72
 
 
-def render_with_library(engine, paths, output, dpi, format):
-    __import__(engine)  # once, before the workers fork
-    with ProcessPoolExecutor(2) as pool:
-        counts = pool.map(functools.partial(count_pages, engine), paths)
-        pages = [
-            pool.submit(render_page, engine, path, i, f"{output}/{n}-{i}.{format}", dpi, format)
-            for n, (path, count) in enumerate(zip(paths, counts, strict=True))
-            for i in range(count)
-        ]
-        pages.reverse()
-        while pages:
-            pages.pop().result()
+def draw_pixels(path, index):
+    page = open_document(path)[index]
+    if call.engine == "pymupdf":
+        return page.get_pixmap(dpi=call.dpi).samples
+    return bytes(page.render(scale=call.dpi / 72, rev_byteorder=True).buffer)
 
 
-def render_with_mutool(paths, output, dpi, format):
-    def draw(number, path):
-        target = f"{output}/{number}-%d.{format}"
-        subprocess.run(["mutool", "draw", "-q", "-r", str(dpi), "-o", target, path], check=True)
+def write_pages(path):
+    (folder := call.output / path.stem).mkdir()
+    pattern = f"page-%04d.{EXTENSIONS.get(call.format, call.format)}"
+    if call.engine == "mutool":
+        command = ["mutool", "draw", "-q", "-r", str(call.dpi), "-o", folder / pattern, path]
+        subprocess.run(command, check=True)
+        return
+    document = open_document(path)
+    for index in range(len(document)):
+        target = folder / (pattern % (index + 1))
+        if call.engine == "pylopdf":
+            target.write_bytes(document.render_page(index, dpi=call.dpi, background=(255,) * 3))
+        elif call.engine == "pymupdf":
+            document[index].get_pixmap(dpi=call.dpi).save(target, jpg_quality=QUALITY)
+        else:
+            page = document[index]  # the last one is open until now, and so are its fonts
+            is_rgbx_taken = call.format in ("jpeg", "webp")  # Pillow then needs no copy
+            scale = scale_for(page.get_size())
+            bitmap = page.render(scale=scale, rev_byteorder=True, prefer_bgrx=is_rgbx_taken)
+            bitmap.to_pil().save(target, **PILLOW_OPTIONS.get(call.format, {}))
 
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(draw, range(len(paths)), paths))
+
+def read_pages(pool, paths):
+    counts = zip(paths, pool.map(count_pages, paths), strict=True)
+    pages = [pool.submit(draw_pixels, path, i) for path, count in counts for i in range(count)]
+    pages.reverse()
+    while pages:
+        pages.pop().result()
 
 
 if __name__ == "__main__":
-    engine, folder, output, dpi, format = sys.argv[1:]
-    paths = sorted(Path(folder).rglob("*.pdf"))
-    if engine == "mutool":
-        render_with_mutool(paths, output, int(dpi), format)
-    else:
-        render_with_library(engine, paths, output, int(dpi), format)
+    paths = sorted(call.folder.rglob("*.pdf"), key=lambda path: path.stat().st_size, reverse=True)
+    if call.engine != "mutool":  # once, before the workers fork
+        importlib.import_module(call.engine)
+    if call.engine == "pypdfium2":
+        importlib.import_module("PIL.Image").preinit()
+    with (ThreadPoolExecutor if call.engine == "mutool" else ProcessPoolExecutor)(2) as pool:
+        read_pages(pool, paths) if call.format == "memory" else list(pool.map(write_pages, paths))

@@ -39,7 +39,7 @@ class PageOptions(TypedDict, total=False):
     draft: bool | None
     """Turn anti-aliasing off, for speed."""
     exact: bool | None
-    """Have PDFium scale large images too."""
+    """Leave all images to PDFium, though we draw the common kinds faster."""
     text: bool | None
     """Also extract the page's text."""
     password: str | bytes | Iterable[str | bytes] | None

@@ -33,7 +33,7 @@ class Page:
     """One rendered page. It owns its memory, and `numpy.asarray(page)` is a view of that.
 
     `data` holds rows of pixels in `mode` ("RGB", "L" or "RGBA") or, if `format` is not None, an
-    image file. `box` is the visible (left, bottom, right, top) in the page's own points. It was
+    image file. `box` is the visible (left, bottom, right, top) in points. It was
     turned clockwise by `rotation` degrees and drawn at `scale` pixels a point.
     `text` is None unless it was asked for. `warnings` says what could not be drawn.
     """

@@ -51,7 +51,7 @@ class ImageOptions(NamedTuple):
     forms: Annotated[bool, Rule("leave form fields out")] = True
     font_dir: Annotated[tuple[str, ...], Rule("more fonts", checks.folders, "DIR", True)] = ()
     draft: Annotated[bool, Rule("turn anti-aliasing off, for speed")] = False
-    exact: Annotated[bool, Rule("leave large images to PDFium too")] = False
+    exact: Annotated[bool, Rule("leave all images to PDFium")] = False
 
 
 class DocumentOptions(NamedTuple):
