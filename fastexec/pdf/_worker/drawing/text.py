@@ -8,7 +8,7 @@ from fastexec.pdf._worker.drawing.pdfium import LoadedPage, LoadedPdf
 from fastexec.pdf._worker.fonts.scripts import mirror
 
 _BROKEN_WORD = "\x02"  # PDFium's stand-in for a hyphen and the line break after it
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+_RIGHT_TO_LEFT = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
 _CLOSING = ")]}"
 _BRACKET = re.compile(r"[()\[\]{}]")
 
@@ -32,11 +32,11 @@ def _with_brackets_righted(text: str) -> str:
     PDFium mirrors both kinds. A line shows which it has by whether it closes before it opens,
     and one that does not show goes by the rest of the page.
     """
-    if not _RIGHT_TO_LEFT.search(text):
+    if not re.search(_RIGHT_TO_LEFT, text):
         return text
     lines = text.split("\n")
     verdicts = {
-        n: _backwardness(line) for n, line in enumerate(lines) if _RIGHT_TO_LEFT.search(line)
+        n: _backwardness(line) for n, line in enumerate(lines) if re.search(_RIGHT_TO_LEFT, line)
     }
     overall = sum(verdicts.values())
     for number, verdict in verdicts.items():

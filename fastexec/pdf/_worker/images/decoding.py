@@ -26,8 +26,11 @@ def is_stencil(image: Obj) -> bool:
     return image.get("/ImageMask") is True
 
 
-def read_gray(image: Obj) -> Samples | None:
-    """A bilevel image as packed bits, or an 8-bit grey one. A stencil is white where it paints."""
+def read_gray(image: Obj, data: bytes | bytearray | None = None) -> Samples | None:
+    """A bilevel image as packed bits, or an 8-bit grey one. A stencil is white where it paints.
+
+    `data` is its stream, if that has been decoded already.
+    """
     filters, decode = filters_of(image), objects.numbers(image, "/Decode") or [0, 1]
     if not (is_stencil(image) or objects.name(image, "/ColorSpace") == "DeviceGray"):
         return None
@@ -39,11 +42,20 @@ def read_gray(image: Obj) -> Samples | None:
         parameters: Obj = [*objects.dictionaries(image, "/DecodeParms"), {}][0]
         data = _read_group_4(image, parameters)
         is_inverted ^= parameters.get("/BlackIs1") is not True  # in libtiff's bits, black is 1
-    else:
-        data = read_content(image)[0] if _LOSSLESS.issuperset(filters) else None
+    elif data is None and _LOSSLESS.issuperset(filters):
+        data = read_content(image)[0]
     with contextlib.suppress(ValueError):  # it is cut short
         layout = "L" if bits == 8 else "1;I" if is_inverted else "1"
         return None if data is None else Samples(data, layout, *size_of(image))
+    return None
+
+
+def read_rgb(image: Obj, data: bytearray) -> Samples | None:
+    """From its decoded stream, if that needs no conversion."""
+    is_plain = objects.integer(image, "/BitsPerComponent") == 8 and "/Decode" not in image
+    if is_plain and _device_space_of(image) == "DeviceRGB":
+        with contextlib.suppress(ValueError):  # it is cut short
+            return Samples(data, "RGB", *size_of(image))
     return None
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fastexec.pdf._worker.drawing.pdfium import PlacedImage
-from fastexec.pdf._worker.images.decoding import is_stencil, read_gray, read_jpeg, size_of
+from fastexec.pdf._worker.images.decoding import is_stencil, read_gray, read_jpeg, read_rgb, size_of
 from fastexec.pdf._worker.images.selection import PlainImage
 from fastexec.pdf._worker.pixels.raster import Axis, Canvas, Samples, scale
 from fastexec.pdf._worker.reading.objects import Obj
@@ -42,7 +42,7 @@ class ImagePainter:
 
     def paint(self, image: PlainImage, canvas: Canvas, *, is_draft: bool) -> bool:
         """Return False, having drawn nothing, if it has to be left to PDFium after all."""
-        placed, entries = image
+        placed, entries, _ = image
         left, top, right, bottom = placed.visible
         place = placed.xs, placed.ys, placed.transposed, placed.visible
         key = (entries.objgen, place, canvas.width, canvas.height, is_draft)
@@ -78,12 +78,12 @@ def _decode(
     image: PlainImage, canvas: Canvas, is_draft: bool
 ) -> tuple[_Decoded | None, _Decoded | None]:
     """Its colours and its mask. With neither, it is for PDFium to draw."""
-    placed, entries = image
+    placed, entries, decoded = image
     mask = None
     if not is_stencil(entries) and (soft := entries.get("/SMask")) is not None:
-        if (samples := read_gray(soft) or read_jpeg(soft, 1)) is None or _pdfium_shrinks(
-            soft, placed, canvas
-        ):
+        if (
+            samples := read_gray(soft, decoded.get(soft.objgen)) or read_jpeg(soft, 1)
+        ) is None or _pdfium_shrinks(soft, placed, canvas):
             return None, None
         mask = _Decoded(samples, soft, is_draft)
     own = _decode_own(image, canvas, is_draft)
@@ -93,7 +93,7 @@ def _decode(
 
 
 def _decode_own(image: PlainImage, canvas: Canvas, is_draft: bool) -> _Decoded | None:
-    placed, entries = image
+    placed, entries, decoded = image
     shrinkage = min(
         side / drawn for side, drawn in zip(placed.size, _drawn_size(placed), strict=True)
     )
@@ -102,7 +102,8 @@ def _decode_own(image: PlainImage, canvas: Canvas, is_draft: bool) -> _Decoded |
         return None
     if reduction > 1 and not is_draft and (samples := read_jpeg(entries, reduction)):
         return _Decoded(samples, entries, is_draft, reduction)
-    if samples := read_gray(entries):
+    data = decoded.get(entries.objgen)
+    if samples := read_gray(entries, data) or (read_rgb(entries, data) if data else None):
         return _Decoded(samples, entries, is_draft)
     if (bitmap := placed.decode()) is None:
         return None

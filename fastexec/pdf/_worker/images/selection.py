@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from pikepdf import Stream
@@ -22,6 +23,8 @@ _SHORTEST_SIDE = 4
 class PlainImage(NamedTuple):
     placed: PlacedImage
     entries: Obj
+    decoded: Mapping[object, bytearray]
+    """The streams of the page's images and masks that have been decoded already."""
 
 
 def may_have_plain_images(inventory: Inventory) -> bool:
@@ -41,7 +44,7 @@ def plain_images(objects_drawn: DisplayList, inventory: Inventory) -> list[Plain
         by_size[size_of(entries)].append(entries)
     found = ((placed, _entries_of(placed, by_size[placed.size], inventory)) for placed in large)
     return [
-        PlainImage(placed, entries)
+        PlainImage(placed, entries, inventory.samples)
         for placed, entries in found
         if entries is not None and _is_plain(entries, inventory)
     ]

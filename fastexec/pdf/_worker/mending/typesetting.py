@@ -24,7 +24,7 @@ LEFT, CENTER = 0, 1
 _LINE_HEIGHT, _ASCENT, _MIDDLE = 1.15, 0.9, 0.3  # in font sizes; the last two from the baseline
 _AUTOMATIC_SIZES = range(12, 3, -1)
 _WIDTH_OF_A_MISSING_GLYPH = 500.0
-_WORD = re.compile(r"[^\s\u2e80-\ud7ff]+\s*|.\s*")  # a line may break after any ideograph
+_WORD = r"[^\s\u2e80-\ud7ff]+\s*|.\s*"  # a line may break after any ideograph
 # A Thai tone mark that shares its consonant with a vowel above has to go over that vowel.
 _HIGH_TONE_MARK = re.compile(
     "((?<=[\u0e31\u0e34-\u0e37])[\u0e48-\u0e4c]|[\u0e48-\u0e4b](?=\u0e33))"
@@ -104,7 +104,7 @@ class Typesetter:
 
     def _wrap(self, paragraph: str, room: float) -> Iterator[str]:
         line = ""
-        for word in _WORD.findall(paragraph):
+        for word in re.findall(_WORD, paragraph):
             for piece in word if self.width_of(word.rstrip()) > room else [word]:
                 if line and self.width_of(line + piece.rstrip()) > room:
                     yield line

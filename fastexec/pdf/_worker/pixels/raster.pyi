@@ -1,7 +1,5 @@
 from typing import final
 
-from typing_extensions import Buffer
-
 @final
 class Canvas:
     @property
@@ -26,7 +24,7 @@ class Canvas:
 @final
 class Samples:
     def __new__(
-        cls, data: Buffer, layout: str, width: int, height: int, stride: int = 0
+        cls, data: object, layout: str, width: int, height: int, stride: int = 0
     ) -> Samples: ...
     @property
     def width(self) -> int: ...

@@ -1,6 +1,5 @@
 """The words that a form field, a typed note or a stamp shows."""
 
-import html
 import re
 
 from fastexec.pdf._worker.fonts.symbols import DINGBATS
@@ -57,6 +56,8 @@ def text_of_field(entries: Obj) -> str:
 def text_of_note(entries: Obj) -> str:
     if text := objects.text(entries, "/Contents"):
         return text
+    import html  # slow to import
+
     rich_text = re.sub(r"</p>|<br\s*/?>", "\n", objects.text(entries, "/RC"))
     return html.unescape(re.sub("<[^>]*>", "", rich_text))
 

@@ -31,6 +31,7 @@ _CATEGORIES = {
 _WHAT_IS_MISSING = {"/XObject": "the image or drawing", "/Font": "the font"}
 _DEFAULT_SPACES = ("/DefaultGray", "/DefaultRGB", "/DefaultCMYK")
 _DEEPEST_COLOR_SPACE = 4
+_MOST_PIXELS_KEPT = 12_000_000
 
 
 class Content(NamedTuple):
@@ -89,6 +90,8 @@ class Inventory:
         self.contents: list[Content] = []  # each comes after one that uses it
         self.fonts: list[tuple[Obj, Content]] = []
         self.images: list[Obj] = []
+        self.samples: dict[object, bytearray] = {}  # of the images that were decoded to check them
+        self._pixels_kept = 0
         self.states: list[Obj] = []
         self.calibrated_grays: list[Obj] = []
         self.layer_markers: list[Obj] = []
@@ -187,11 +190,20 @@ class Inventory:
     def _damage_of(self, image: Obj) -> str | None:
         if self._cache.checks_images and image.objgen not in self._cache.image_damage:
             mask = image.get("/SMask", image.get("/Mask"))
-            damage = find_image_damage(image)
-            if damage is None and isinstance(mask, Stream) and (damage := find_image_damage(mask)):
+            damage = self._check(image)
+            if damage is None and isinstance(mask, Stream) and (damage := self._check(mask)):
                 damage = f"has a mask that {damage}"
             self._cache.image_damage[image.objgen] = damage
         return self._cache.image_damage.get(image.objgen)
+
+    def _check(self, image: Obj) -> str | None:
+        pixels = objects.integer(image, "/Width") * objects.integer(image, "/Height")
+        samples = bytearray() if self._pixels_kept + pixels <= _MOST_PIXELS_KEPT else None
+        damage = find_image_damage(image, samples)
+        if samples:
+            self.samples[image.objgen] = samples
+            self._pixels_kept += pixels
+        return damage
 
     def _add_color_space(self, space: Obj, depth: int = 0) -> None:
         if isinstance(space, pikepdf.Array) and len(space) > 1 and depth < _DEEPEST_COLOR_SPACE:

@@ -54,8 +54,11 @@ def _before_the_fault(stream: Obj) -> bytes:
     return b"".join(pieces)
 
 
-def find_image_damage(image: Obj) -> str | None:
-    """What is wrong with an image. The slow codecs' data is only checked for its structure."""
+def find_image_damage(image: Obj, samples: bytearray | None = None) -> str | None:
+    """What is wrong with an image. The slow codecs' data is only checked for its structure.
+
+    If it is decoded in full on the way, its bytes are added to `samples`.
+    """
     *transport, codec = filters_of(image) or [""]
     if objects.number(image, "/Width") < 1 or objects.number(image, "/Height") < 1:
         return "has no size"
@@ -63,7 +66,7 @@ def find_image_damage(image: Obj) -> str | None:
         if codec in _STRUCTURE_CHECKS:
             _STRUCTURE_CHECKS[codec](image, b"".join(_decode_transport(image, transport)))
         else:
-            _check_samples(image)
+            _check_samples(image, None if "/DecodeParms" in image else samples)
     except _Damage as damage:
         return str(damage.args[0])
     except (struct.error, IndexError):
@@ -124,7 +127,7 @@ def _channels_of(image: Obj) -> int:
     return channels
 
 
-def _check_samples(image: Obj) -> None:
+def _check_samples(image: Obj, samples: bytearray | None) -> None:
     channels = _channels_of(image)
     bits = (
         objects.integer(image, "/Width") * channels * objects.integer(image, "/BitsPerComponent", 1)
@@ -133,6 +136,8 @@ def _check_samples(image: Obj) -> None:
     try:
         for piece in _decode(image, filters_of(image), is_exact=False):
             missing -= len(piece)
+            if samples is not None and missing > -_STEP:  # a stream may go on far past its image
+                samples += piece
     except _Damage as damage:
         if missing > 0 or damage.args[0] != _CUT_SHORT:
             raise
