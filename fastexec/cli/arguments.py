@@ -18,6 +18,7 @@ from fastexec.pdf._options import (
     take,
 )
 
+_FLAGS = {"variants": "variant"}  # it is given once for each
 _TITLES = {
     ImageOptions: "the image",
     DocumentOptions: "each document",
@@ -101,7 +102,7 @@ def _make_parser() -> argparse.ArgumentParser:
 
 def _add_options(section: Any, group: type[Any]) -> None:
     for name, rule, default in rules(group):
-        flag = ("--no-" if default is True else "--") + name.replace("_", "-")
+        flag = ("--no-" if default is True else "--") + _FLAGS.get(name, name).replace("_", "-")
         if rule.placeholder is None:
             how = {"action": "store_const", "const": not default}
         else:

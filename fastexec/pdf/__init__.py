@@ -1,6 +1,7 @@
 """Rendering PDFs to images on process workers. It uses only the public executor API."""
 
-from fastexec.pdf._functions import render_files, render_pages
+from fastexec.pdf._functions import info, render_files, render_pages, stream
+from fastexec.pdf.document import Document
 from fastexec.pdf.errors import (
     ClusterError,
     FolderError,
@@ -12,12 +13,14 @@ from fastexec.pdf.errors import (
     RenderCrash,
     RenderError,
 )
-from fastexec.pdf.options import FilesOptions, PageOptions, PagesOptions
+from fastexec.pdf.options import FilesOptions, PageOptions, PagesOptions, VariantOptions
 from fastexec.pdf.renderer import Renderer
-from fastexec.pdf.results import DocumentInfo, OutputFile, Page, Record, Report
+from fastexec.pdf.results import DocumentInfo, OutputFile, Page, Record, Report, Word
+from fastexec.pdf.streams import PageStream
 
 __all__ = [
     "ClusterError",
+    "Document",
     "DocumentInfo",
     "FilesOptions",
     "FolderError",
@@ -26,6 +29,7 @@ __all__ = [
     "OutputFile",
     "Page",
     "PageOptions",
+    "PageStream",
     "PageTimeout",
     "PageTooLarge",
     "PagesOptions",
@@ -35,6 +39,10 @@ __all__ = [
     "RenderError",
     "Renderer",
     "Report",
+    "VariantOptions",
+    "Word",
+    "info",
     "render_files",
     "render_pages",
+    "stream",
 ]

@@ -1,14 +1,23 @@
 """Rendering without keeping a Renderer."""
 
 import contextlib
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Unpack
 
 from fastexec import CancellationToken, Priority
 from fastexec.pdf._storage.sources import Input
-from fastexec.pdf.options import Path, RendererOptions, RenderFilesOptions, RenderPagesOptions
+from fastexec.pdf.document import Document
+from fastexec.pdf.errors import RenderError
+from fastexec.pdf.options import (
+    InfoOptions,
+    Path,
+    RendererOptions,
+    RenderFilesOptions,
+    RenderPagesOptions,
+)
 from fastexec.pdf.renderer import Renderer
-from fastexec.pdf.results import Page, Record, Report
+from fastexec.pdf.results import DocumentInfo, Page, Record, Report
+from fastexec.pdf.streams import Item, PageStream
 
 _SHARED_IDLE_TIMEOUT = 10.0
 
@@ -21,8 +30,8 @@ def render_pages(
     priority: Priority = Priority.NORMAL,
     token: CancellationToken | None = None,
     **options: Unpack[RenderPagesOptions],
-) -> Generator[Page]:
-    """The pages of a path, bytes or binary file, in order, drawn a few ahead of the reader.
+) -> PageStream[Page]:
+    """The pages of a path, bytes, binary file or Document, in order, drawn a few ahead.
 
     Calls share one renderer, whose workers end after 10 idle seconds. A call with any of
     RendererOptions gets its own. `priority` is its pages' lane, and `token` cancels them, as
@@ -36,11 +45,49 @@ def render_pages(
     with contextlib.ExitStack() as stack:
         renderer, rest = _renderer_for({**options}, stack)
         pages = renderer.render_pages(source, priority=priority, token=token, **rest)
-        return _and_then_close(pages, stack.pop_all())
+        return _closing(pages, stack.pop_all())
+
+
+def stream(
+    sources: Iterable[Input | tuple[object, Input]],
+    *,
+    ordered: bool = True,
+    priority: Priority = Priority.NORMAL,
+    token: CancellationToken | None = None,
+    **options: Unpack[RenderPagesOptions],
+) -> PageStream[Page | RenderError]:
+    """The pages of many documents. A failure is yielded as a RenderError, and the rest go on.
+
+    `sources` has sources, or (key, source) pairs, and is read only as they are needed. An item's
+    `source` is that key, or else the path or name. Unless `ordered`, each page comes as soon as it
+    is drawn. The rest is as for render_pages().
+
+    Raises:
+        TypeError, ValueError: At the call, for a bad option.
+        OperationCancelled: From the iteration, once `token` is cancelled.
+    """
+    with contextlib.ExitStack() as stack:
+        renderer, rest = _renderer_for({**options}, stack)
+        pages = renderer.stream(sources, ordered=ordered, priority=priority, token=token, **rest)
+        return _closing(pages, stack.pop_all())
+
+
+def info(source: Input, **options: Unpack[InfoOptions]) -> DocumentInfo:
+    """A document's page count, sizes and metadata. It uses the renderer that render_pages() does.
+
+    Raises:
+        TypeError, ValueError: For a bad option.
+        RenderError: The document cannot be opened.
+    """
+    with contextlib.ExitStack() as stack:
+        renderer, rest = _renderer_for({**options}, stack)
+        task = renderer.info(source, **rest)
+        stack.callback(task.cancel)  # if the wait is interrupted
+        return task.result()
 
 
 def render_files(
-    inputs: Path | Iterable[Path],
+    inputs: Path | Document | Iterable[Path | Document],
     output: Path,
     *,
     priority: Priority = Priority.NORMAL,
@@ -78,6 +125,6 @@ def _renderer_for(
     return _shared[""], options
 
 
-def _and_then_close(pages: Generator[Page], stack: contextlib.ExitStack) -> Generator[Page]:
-    with stack:
-        yield from pages
+def _closing(pages: PageStream[Item], stack: contextlib.ExitStack) -> PageStream[Item]:
+    """A renderer of its own ends with the stream."""
+    return pages._then_call(stack.close)

@@ -5,6 +5,7 @@ from typing import Generic, NamedTuple, TypeVar
 from fastexec.pdf._options import Options
 from fastexec.pdf._storage.sinks import Sink
 from fastexec.pdf._storage.sources import Source, Version
+from fastexec.pdf._tiff import TiffPage
 from fastexec.pdf.errors import RenderError
 from fastexec.pdf.results import DocumentInfo, Page, Record
 
@@ -52,7 +53,14 @@ class Destination(NamedTuple):
     """The digest of the installed fonts, if the page is redrawn because it has changed."""
 
 
-class WritePage(Request[Record]):
+class HeldPage(NamedTuple):
+    """A page of a multi-page file, which is written once all of them are drawn."""
+
+    record: Record
+    tiff: TiffPage
+
+
+class WritePage(Request[Record | HeldPage]):
     page: int
 
     def __init__(self, source: Source, options: Options, page: int, to: Destination) -> None:
@@ -62,4 +70,4 @@ class WritePage(Request[Record]):
 
 
 BatchRequest = CountPages | WritePage
-Outcome = PageCount | Record | RenderError
+Outcome = PageCount | Record | HeldPage | RenderError

@@ -1,10 +1,15 @@
 """Why a file or page could not be rendered."""
 
+from typing import Any
+
 
 class RenderError(Exception):
-    """A failure of one source or, if `page` is not None, of one of its pages."""
+    """A failure of one source or, if `page` is not None, of one of its pages.
 
-    def __init__(self, source: str, page: int | None, cause: str) -> None:
+    `source` is its path or name, or else the key that it was given in a stream.
+    """
+
+    def __init__(self, source: Any, page: int | None, cause: str) -> None:
         super().__init__(source, page, cause)
         self.source = source
         self.page = page

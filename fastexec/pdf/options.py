@@ -4,7 +4,7 @@ None asks for an option's default, except that `timeout=None` means no limit.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 if TYPE_CHECKING:
@@ -13,20 +13,20 @@ if TYPE_CHECKING:
 Path = str | os.PathLike[str]
 
 
-class PageOptions(TypedDict, total=False):
-    """How one page is drawn."""
+class VariantOptions(TypedDict, total=False):
+    """How one image of a page is drawn."""
 
     dpi: float | None
     """The resolution. The default is 150."""
-    size: tuple[int, int] | str | None
-    """Fit the page into this (width, height) in pixels, instead of giving a `dpi`."""
+    size: tuple[int | None, int | None] | str | None
+    """Fit the page into this (width, height) in pixels, instead of a `dpi`. One may be None."""
     max_side: int | None
     """Shrink the page if a side would have more pixels than this."""
-    format: Literal["png", "jpeg", "jpg", "webp", "tiff", "tif", "ppm"] | None
+    format: Literal["png", "jpeg", "jpg", "webp", "tiff", "tif", "ppm", "none"] | None
     """The file format. Files default to PNG, and pages in memory to plain pixels."""
     quality: int | None
     """Of JPEG and WebP, from 1 to 100. The default is 90."""
-    color: Literal["auto", "rgb", "gray", "grey", "rgba"] | None
+    color: Literal["auto", "rgb", "gray", "grey", "rgba", "mono"] | None
     """With "auto", a colourless page is grey. Files default to that, and pages to "rgb"."""
     rotate: int | None
     """Degrees clockwise, in quarter turns, on top of the page's own rotation."""
@@ -34,12 +34,29 @@ class PageOptions(TypedDict, total=False):
     """False leaves annotations out."""
     forms: bool | None
     """False leaves form fields out."""
-    font_dir: Path | Iterable[Path] | None
-    """Folders to look in first for fonts that are not embedded."""
     draft: bool | None
     """Turn anti-aliasing off, for speed."""
     exact: bool | None
     """Leave all images to PDFium, though we draw the common kinds faster."""
+    box: Literal["crop", "media"] | None
+    """Which of its boxes is the page. The default is the CropBox, which viewers show."""
+    region: tuple[int, int, int, int] | str | None
+    """Draw only this (left, top, right, bottom) of the image, in its pixels."""
+    round_up: bool | None
+    """Round the image's size up, as Poppler does, and not to the nearest pixel."""
+    stretch: bool | None
+    """Fill `size` exactly, whatever the page's shape."""
+
+
+class PageOptions(VariantOptions, total=False):
+    """How one page is drawn."""
+
+    font_dir: Path | Iterable[Path] | None
+    """Folders to look in first for fonts that are not embedded."""
+    words: bool | None
+    """Also find the page's words, and where they are on the image."""
+    variants: Mapping[str, VariantOptions] | None
+    """More images of the page, by name. Each inherits the options that it does not set."""
     text: bool | None
     """Also extract the page's text."""
     password: str | bytes | Iterable[str | bytes] | None
@@ -64,6 +81,8 @@ class FilesOptions(PagesOptions, total=False):
     """Replace pages that are another source's, or that no run has written."""
     skip_failed: bool | None
     """Report what has failed before, without trying it again."""
+    multipage: bool | None
+    """Write one TIFF file for each document."""
 
 
 class RendererOptions(TypedDict, total=False):
@@ -77,6 +96,14 @@ class RendererOptions(TypedDict, total=False):
     """The address of a Dask scheduler to run on."""
     client: "Client | None"
     """A Dask client to run on."""
+
+
+class InfoOptions(RendererOptions, total=False):
+    """The options of the function info(). They are as in PageOptions."""
+
+    password: str | bytes | Iterable[str | bytes] | None
+    timeout: float | None
+    box: Literal["crop", "media"]
 
 
 class RenderPagesOptions(PagesOptions, RendererOptions, total=False):

@@ -1,42 +1,47 @@
 """Renderer: warm workers, and everything that can be asked of them."""
 
-import itertools
-from collections import deque
-from collections.abc import Callable, Generator, Iterable
+import os
+from collections.abc import Callable, Iterable
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Literal, Self, Unpack
 
-from fastexec import CancellationToken, CancellationTokenSourceEx, Dispatch, Priority, Task
+from fastexec import (
+    CancellationToken,
+    CancellationTokenSourceEx,
+    Dispatch,
+    ExecutorStats,
+    Priority,
+    Task,
+)
 from fastexec.pdf._backends import Backend
 from fastexec.pdf._backends.local import LocalBackend
 from fastexec.pdf._batch.batch import Batch
 from fastexec.pdf._batch.resume import ResumeState
 from fastexec.pdf._options import (
-    Options,
     WorkerOptions,
     checks,
     options_for_files,
     options_in_memory,
     take,
 )
-from fastexec.pdf._protocol import CountPages, DrawPage, MeasurePages
+from fastexec.pdf._protocol import DrawPage, MeasurePages
 from fastexec.pdf._storage.sinks import FolderSink
 from fastexec.pdf._storage.sources import Input, Source, source_of
-from fastexec.pdf.errors import ClusterError
+from fastexec.pdf.document import Document
+from fastexec.pdf.errors import ClusterError, InvalidDocument, RenderError
 from fastexec.pdf.options import FilesOptions, PageOptions, PagesOptions, Path
 from fastexec.pdf.results import DocumentInfo, Page, Record, Report
+from fastexec.pdf.streams import PageStream
 
 if TYPE_CHECKING:
     from distributed import Client
-
-_LOOK_AHEAD = 2  # pages for each worker
 
 
 class Renderer:
     """Worker processes that stay warm. Any number of threads may share it.
 
     Every method takes `priority`, the lane that its pages wait in, and `token`, which cancels
-    them. A `source` is a path, bytes or a binary file. A bad option raises TypeError or
+    them. A `source` is a path, bytes, a binary file or a Document. A bad option raises TypeError or
     ValueError at the call, and a closed renderer ExecutorShutdown.
 
     Args:
@@ -44,6 +49,8 @@ class Renderer:
         memory_limit: Resident memory for each worker, in bytes or as text such as "2G". One that
             passes it fails its page, and is replaced. The default is its share of the usable
             memory, from 1 to 4 GiB.
+        queue_capacity: How many pages may wait for a worker. Past that, submit_page() and info()
+            raise QueueFull, and the other calls wait for room. The default is no limit.
         client: A Dask client, to do the work on its cluster.
         scheduler: The address of a Dask scheduler, likewise.
         idle_timeout: Seconds after which an idle worker ends. By default none does.
@@ -58,13 +65,16 @@ class Renderer:
         workers: int | None = None,
         *,
         memory_limit: int | str | None = None,
+        queue_capacity: int | None = None,
         client: "Client | None" = None,
         scheduler: str | None = None,
         idle_timeout: float | None = None,
         fork_first: bool = False,
     ) -> None:
         given = {"workers": workers, "memory_limit": memory_limit, "scheduler": scheduler}
-        self._backend = _open_backend(take(WorkerOptions, given), client, idle_timeout, fork_first)
+        self._backend = _open_backend(
+            take(WorkerOptions, given), client, idle_timeout, fork_first, queue_capacity
+        )
 
     def info(
         self,
@@ -72,17 +82,18 @@ class Renderer:
         *,
         password: str | Iterable[str] | None = None,
         timeout: float | None = 60.0,
+        box: Literal["crop", "media"] = "crop",
         priority: Priority = Priority.NORMAL,
         token: CancellationToken | None = None,
         reply: Callable[[Task[DocumentInfo]], object] | None = None,
         dispatch: Dispatch = Dispatch.WORKER,
     ) -> Task[DocumentInfo]:
-        """Read a document's page count and sizes, drawing nothing.
+        """Read a document's page count, sizes and metadata, drawing nothing.
 
-        `password` and `timeout` are as in PageOptions, and `reply` and `dispatch` as in
+        `password`, `timeout` and `box` are as in PageOptions, and `reply` and `dispatch` as in
         Executor.submit(). The task fails with a RenderError if the document cannot be opened.
         """
-        options = options_in_memory({"password": password, "timeout": timeout})
+        options = options_in_memory({"password": password, "timeout": timeout, "box": box})
         request = MeasurePages(source_of(source), options)
         return self._backend.submit(request, priority, token, reply, dispatch)
 
@@ -114,7 +125,7 @@ class Renderer:
         priority: Priority = Priority.NORMAL,
         token: CancellationToken | None = None,
         **options: Unpack[PagesOptions],
-    ) -> Generator[Page]:
+    ) -> PageStream[Page]:
         """The pages in order, drawn a few ahead of the reader. Closing it cancels the rest.
 
         Raises:
@@ -122,11 +133,40 @@ class Renderer:
             OperationCancelled: Likewise, once `token` is cancelled.
         """
         checked = options_in_memory({**options})
-        return self._each_page(source_of(source), checked, Priority(priority), token)
+        keyed = [((found := source_of(source)).name, found)]
+        return PageStream(self._backend, keyed, checked, Priority(priority), token, is_batch=False)
+
+    def stream(
+        self,
+        sources: Iterable[Input | tuple[object, Input]],
+        *,
+        ordered: bool = True,
+        priority: Priority = Priority.NORMAL,
+        token: CancellationToken | None = None,
+        **options: Unpack[PagesOptions],
+    ) -> PageStream[Page | RenderError]:
+        """The pages of many documents. A failure is yielded as a RenderError, and the rest go on.
+
+        Args:
+            sources: Sources, or (key, source) pairs. They are taken as they are needed. An item's
+                `source` is that key, or else the path or name.
+            ordered: With False, each page comes as soon as it is drawn.
+
+        Raises:
+            OperationCancelled: From the iteration, once `token` is cancelled.
+            TypeError: Likewise, for an item that is no source.
+        """
+        checked = options_in_memory({**options})
+        if isinstance(sources, str | bytes | bytearray | os.PathLike) or hasattr(sources, "read"):
+            raise TypeError("sources must be an iterable of sources: put a single one in a list")
+        keyed, lane = map(_keyed, sources), Priority(priority)
+        return PageStream(
+            self._backend, keyed, checked, lane, token, is_batch=True, ordered=checks.flag(ordered)
+        )
 
     def render_files(
         self,
-        inputs: Path | Iterable[Path],
+        inputs: Path | Document | Iterable[Path | Document],
         output: Path,
         *,
         priority: Priority = Priority.NORMAL,
@@ -141,7 +181,7 @@ class Renderer:
         call resumes.
 
         Args:
-            inputs: PDFs, and folders to search for them.
+            inputs: PDFs, folders to search for them, and Documents that have file names.
             output: The folder for the pages and the manifest. It is made if need be.
             progress: Called on this thread with each page's or failed source's record.
             estimate: Called before `progress`, with how many records to expect in all.
@@ -153,7 +193,12 @@ class Renderer:
             ClusterError: The cluster cannot go on.
         """
         checked, priority = options_for_files({**options}), Priority(priority)
-        paths, sink = checks.paths(inputs), FolderSink(checks.output_folder(output))
+        given = [inputs] if isinstance(inputs, str | bytes | os.PathLike | Document) else inputs
+        paths = [
+            source_of(each) if isinstance(each, Document) else checks.absolute_path(each)
+            for each in given
+        ]
+        sink = FolderSink(checks.output_folder(output))
         stop = CancellationTokenSourceEx(*([] if token is None else [token]))
         report = Report()
 
@@ -168,6 +213,14 @@ class Renderer:
             with ResumeState(sink, paths, checked) as state:
                 Batch(self._backend, state, sink, checked, priority, stop, announce).run(paths)
         return report
+
+    def get_stats(self) -> ExecutorStats:
+        """Its executor's counters. A task is a page, or a few quick pages of render_files()."""
+        return self._backend.get_stats()
+
+    def resize(self, workers: int) -> None:
+        """Have this many `workers`. Raises ValueError for fewer than one, or on a cluster."""
+        self._backend.resize(take(WorkerOptions, {"workers": workers}).workers or 1)
 
     def close(self, cancel_pending: bool = False) -> None:
         """Finish the submitted pages, or cancel them if `cancel_pending`, and end the workers."""
@@ -188,35 +241,33 @@ class Renderer:
     ) -> None:
         self.close(cancel_pending=exc_type is not None)
 
-    def _each_page(
-        self, source: Source, options: Options, priority: Priority, token: CancellationToken | None
-    ) -> Generator[Page]:
-        counting = self._backend.submit(CountPages(source, options), priority, token)
-        tasks: deque[Task[Any]] = deque([counting])
-        try:
-            page_count, version = counting.result()
-            options.check_pages(source.name, page_count)
-            drawings = (
-                self._backend.submit(DrawPage(source.at(version), options, page), priority, token)
-                for page in options.document.pages.within(page_count)
-            )
-            tasks = deque(itertools.islice(drawings, _LOOK_AHEAD * self._backend.count_workers()))
-            while tasks:
-                tasks[0].result()  # in place, so that an interrupt cancels it too
-                if token is not None:
-                    token.throw_if_cancelled()
-                tasks.extend(itertools.islice(drawings, 1))
-                yield tasks.popleft().result()
-        finally:
-            for task in tasks:
-                task.cancel()
+
+def _keyed(item: Input | tuple[object, Input]) -> tuple[object, Source | RenderError]:
+    if isinstance(item, tuple) and len(item) != 2:
+        raise TypeError(f"a tuple in sources must be a key and a source, not {len(item)} items")
+    given = item[1] if isinstance(item, tuple) else item
+    found: Source | RenderError
+    try:
+        name = (found := source_of(given)).name
+    except RenderError as error:
+        name, found = error.source, error
+    except (OSError, ValueError) as error:  # a file that is closed or breaks off, or an empty path
+        name = str(getattr(given, "name", given))
+        found = InvalidDocument(name, None, f"it cannot be read: {error}")
+    return item[0] if isinstance(item, tuple) else name, found
 
 
 def _open_backend(
-    options: WorkerOptions, client: "Client | None", idle_timeout: float | None, fork_first: bool
+    options: WorkerOptions,
+    client: "Client | None",
+    idle_timeout: float | None,
+    fork_first: bool,
+    capacity: int | None,
 ) -> Backend:
     if client is None and options.scheduler is None:
-        return LocalBackend(options.workers, options.memory_limit, idle_timeout, fork_first)
+        return LocalBackend(
+            options.workers, options.memory_limit, idle_timeout, fork_first, capacity
+        )
     if options.workers is not None or (client is not None and options.scheduler is not None):
         raise ValueError("give only one of workers, scheduler and client")
     try:
@@ -226,4 +277,4 @@ def _open_backend(
             f"a cluster needs the dask extra ({error}): in fastexec's source folder, run "
             "pip install '.[dask]'"
         ) from None
-    return DaskBackend(client, options.scheduler, options.memory_limit, idle_timeout)
+    return DaskBackend(client, options.scheduler, options.memory_limit, idle_timeout, capacity)

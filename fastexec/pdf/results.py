@@ -1,7 +1,9 @@
 """What the rendering calls give: pages in memory, and records of those written."""
 
+import functools
 import io
 import json
+import os
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastexec.pdf.errors import RenderError
@@ -9,14 +11,38 @@ from fastexec.pdf.errors import RenderError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}
+BITS = {"1": 1, "L": 8, "RGB": 24, "RGBA": 32}
+"""Of one pixel, by mode."""
+
+WordFields = tuple[str, int, int, int, int, int]
 
 
-class DocumentInfo(NamedTuple):
-    """A document's length, and each page's (width, height) in points, as it is displayed."""
-
+class _Length(NamedTuple):
     page_count: int
     page_sizes: list[tuple[float, float]]
+
+
+class DocumentInfo(_Length):
+    """A document's length, and each page's (width, height) in points, as it is displayed.
+
+    As a tuple it is those two. It also has `metadata`, the entries of the document's information
+    dictionary as text ("Title", "Author" and so on), `encrypted`, and `pdf_version`, such as "1.7".
+    """
+
+    metadata: dict[str, str]
+    encrypted: bool
+    pdf_version: str | None
+
+
+class Word(NamedTuple):
+    """A word, its box in the image's pixels, and the number of its line on the page, from 0."""
+
+    text: str
+    left: int
+    top: int
+    right: int
+    bottom: int
+    line: int
 
 
 class Geometry(NamedTuple):
@@ -27,58 +53,97 @@ class Geometry(NamedTuple):
     box: tuple[float, ...]
     rotation: int
     scale: float
+    region: tuple[int, ...]
 
 
 class Page:
     """One rendered page. It owns its memory, and `numpy.asarray(page)` is a view of that.
 
-    `data` holds rows of pixels in `mode` ("RGB", "L" or "RGBA") or, if `format` is not None, an
-    image file. `box` is the visible (left, bottom, right, top) in points. It was
+    `data` holds rows of pixels in `mode` ("RGB", "L", "RGBA", or "1" with eight pixels to a byte)
+    or, if `format` is not None, an image file.
+
+    `box` is the visible (left, bottom, right, top) in points. It was
     turned clockwise by `rotation` degrees and drawn at `scale` pixels a point.
-    `text` is None unless it was asked for. `warnings` says what could not be drawn.
+    `region` is the (left, top, right, bottom) of that whole image that this one holds.
+
+    `text` and `words` are None unless they were asked for. `variants` has its other images, by
+    name. `warnings` says what could not be drawn. `source` is the document's path or name, or the
+    key that it was given in a stream.
     """
 
     def __init__(
         self,
+        source: Any,
         number: int,
         geometry: Geometry,
         mode: str,
         format: str | None,
         data: bytes | bytearray,
         text: str | None,
+        words: list[WordFields] | None,
         warnings: tuple[str, ...],
     ) -> None:
+        self.source = source
         self.number = number
-        self.width, self.height, self.box, self.rotation, self.scale = geometry
+        self.width, self.height, self.box, self.rotation, self.scale, self.region = geometry
         self.mode = mode
         self.format = format
         self.data = data
         self.text = text
         self.warnings = warnings
+        self.variants: dict[str, Page] = {}
+        self._words = words  # plain tuples, which cross from the worker ten times as fast
+        self._count: tuple[int, Any] = (0, None)  # the document's length, and its file's version
+
+    @functools.cached_property
+    def words(self) -> list[Word] | None:
+        """Line by line, and in reading order within each."""
+        return None if self._words is None else list(map(Word._make, self._words))
 
     def __repr__(self) -> str:
         return f"<Page {self.number}: {self.width}x{self.height} {self.format or self.mode}>"
 
     def to_pil(self) -> "Image":
-        """The page as a Pillow image."""
+        """The page as a Pillow image. Raises ValueError if its format is "none"."""
         from PIL import Image
 
+        self._check_drawn()
         if self.format is not None:
             return Image.open(io.BytesIO(self.data))
         image = Image.frombytes(self.mode, (self.width, self.height), self.data)
         image.info["dpi"] = (self.scale * 72,) * 2
         return image
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it to `path`: as it is if it has a format, and else as the extension says.
+
+        Raises ValueError for an unknown extension or the format "none", and OSError.
+        """
+        self._check_drawn()
+        if self.format is not None:
+            with open(path, "wb") as file:
+                file.write(self.data)
+            return
+        compression = "group4" if self.mode == "1" else "tiff_adobe_deflate"
+        image = self.to_pil()
+        lossy = {"quality": 90} if os.fspath(path).lower().endswith(("jpg", "jpeg", "webp")) else {}
+        image.save(path, None, dpi=image.info["dpi"], compression=compression, **lossy)
+
     @property
     def __array_interface__(self) -> dict[str, Any]:
-        pixels = self.data if self.format is None else self.to_pil().convert(self.mode).tobytes()
-        channels = () if self.mode == "L" else (CHANNELS[self.mode],)
+        if self.format is not None or self.mode == "1":  # it takes a copy to unpack these
+            return dict(self.to_pil().convert(self.mode).__array_interface__)
+        channels = () if self.mode == "L" else (BITS[self.mode] // 8,)
         shape = (self.height, self.width, *channels)
-        return {"version": 3, "typestr": "|u1", "shape": shape, "data": pixels}
+        return {"version": 3, "typestr": "|u1", "shape": shape, "data": self.data}
+
+    def _check_drawn(self) -> None:
+        if self.format == "none":
+            raise ValueError('a page of the format "none" has no image')
 
 
 class OutputFile(NamedTuple):
-    """One file of a page. `kind` is its image format, or "text".
+    """One file of a page. `kind` is a format, "text", "words", "multipage" or as in "thumb.webp".
 
     `path` is relative to the output folder. `checksum` is as in "crc32:0a1b2c3d", or None for a
     file that was written under a version 1 manifest.
@@ -105,7 +170,7 @@ class Record(NamedTuple):
 
     `status` is "done", "failed", or "skipped" for a page that an earlier run finished.
     `output` is the image, relative to the output folder, and holds `bytes` bytes. `files` has it
-    too, and any text. `replaced` says that it took the place of one drawn with other options.
+    too, and any others. `replaced` says that it took the place of one drawn with other options.
     `error_type` names a RenderError class, and `error` gives the cause. The geometry is a Page's.
     If the page lacks a font, `fonts` is a digest of those that were installed.
     """
@@ -129,6 +194,7 @@ class Record(NamedTuple):
     files: tuple[OutputFile, ...] = ()
     replaced: bool = False
     fonts: str | None = None
+    region: tuple[int, ...] | None = None
 
     @classmethod
     def of(cls, error: RenderError) -> "Record":

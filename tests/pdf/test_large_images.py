@@ -82,7 +82,7 @@ def compare(documents, monkeypatch):
         document, _ = documents.open(source_of(data), options)
         drawing = document.draw(1, options, canvas, fastexec.current_token())
         pixels = memoryview(bytearray(canvas.width * canvas.height * 4))
-        canvas.pack_rows(0, canvas.height, 4, pixels)
+        canvas.pack_rows(0, canvas.height, 32, pixels)
         image = Image.frombytes("RGBA", (canvas.width, canvas.height), bytes(pixels))
         image.info["text"] = drawing.text
         return image

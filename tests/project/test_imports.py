@@ -26,13 +26,13 @@ LAYERS = [  # each may import from itself and from those above it here
 ]
 LAYER_OF = {part: number for number, parts in enumerate(LAYERS) for part in parts}
 PDF_LAYERS = [
-    ["errors", "options", "_fonts", "_versions"],
+    ["errors", "options", "_fonts", "_tiff", "_versions"],
     ["_options"],
     ["results", "_storage"],
-    ["_protocol"],
+    ["_protocol", "document"],
     ["_worker"],
     ["_backends"],
-    ["_batch"],
+    ["_batch", "streams"],
     ["renderer"],
     ["_functions"],
     ["__init__"],

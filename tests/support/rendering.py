@@ -32,8 +32,11 @@ def drawing_slow_pages(ancestor):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
             is_large = int(fields[21]) * os.sysconf("SC_PAGESIZE") > _SLOW_PAGE_BYTES
-            if fields[0] == "R" and is_large and "pdfium" in Path(f"/proc/{pid}/maps").read_text():
-                found[pid] = int(fields[11]) / os.sysconf("SC_CLK_TCK")
+            seconds = int(fields[11]) / os.sysconf("SC_CLK_TCK")
+            # Until its exec(), a new child has the test's own memory, PDFium included.
+            is_busy = fields[0] == "R" and seconds > 0.02
+            if is_busy and is_large and "pdfium" in Path(f"/proc/{pid}/maps").read_text():
+                found[pid] = seconds
     return found
 
 

@@ -3,10 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
-from fastexec import CancellationToken, Dispatch, Priority, Task
+from fastexec import CancellationToken, Dispatch, ExecutorStats, Priority, Task
 from fastexec.pdf._protocol import BatchRequest, Outcome, Request
 
 Result = TypeVar("Result")
+
+MAX_FAILURES_IN_A_ROW = 3
+"""Timeouts and crashes, after which the rest of a document is not tried."""
+NOT_TRIED = f"not tried, after {MAX_FAILURES_IN_A_ROW} timeouts or crashes in a row"
+ROOM_INTERVAL = 0.01
+"""Seconds after which a batch or stream tries again, if the queue was full."""
 
 
 class ChunkPolicy(NamedTuple):
@@ -26,6 +32,10 @@ class ChunkPolicy(NamedTuple):
 
 class Backend(Protocol):
     def count_workers(self) -> int: ...
+
+    def get_stats(self) -> ExecutorStats: ...
+
+    def resize(self, workers: int) -> None: ...
 
     def chunk_policy(self) -> ChunkPolicy: ...
 

@@ -49,10 +49,12 @@ class LocalBackend:
         memory_limit: int | None,
         idle_timeout: float | None,
         fork_first: bool = False,
+        queue_capacity: int | None = None,
     ) -> None:
         self._workers = workers or fastexec.usable_cpu_count()
         self._executor = fastexec.ProcessExecutor(
             self._workers,
+            queue_capacity,
             initializer=_page_worker,
             memory_limit=memory_limit or default_memory_limit(self._workers),
             kill_grace=_KILL_GRACE,
@@ -67,6 +69,13 @@ class LocalBackend:
 
     def count_workers(self) -> int:
         return self._workers
+
+    def get_stats(self) -> fastexec.ExecutorStats:
+        return self._executor.get_stats()
+
+    def resize(self, workers: int) -> None:
+        self._executor.resize(workers)
+        self._workers = workers
 
     def chunk_policy(self) -> ChunkPolicy:
         chunks = _CHUNKS_PER_WORKER * self._workers

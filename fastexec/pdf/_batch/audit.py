@@ -1,9 +1,10 @@
 """Comparing the files in a sink with what the manifest says of them."""
 
+import functools
 from collections.abc import Collection
 
 from fastexec.pdf._batch.index import UNKNOWN, Claim, ManifestIndex, StoredFile
-from fastexec.pdf._storage.sinks import TEXT, Sink, page_file_name
+from fastexec.pdf._storage.sinks import TEXT, Sink, page_file_name, path_in
 from fastexec.pdf.results import OutputFile
 
 _TIMESTAMP_SLACK = 2.0  # seconds; the coarsest filesystems round by this much
@@ -14,6 +15,8 @@ class Audit:
         """The index has the earlier runs, and then this one."""
         self._sink = sink
         self._index = index
+        # Every page of a multi-page file asks for the same one.
+        self._checksum_of = functools.lru_cache(8)(lambda path: sink.checksum_of(path))
         self._cut_runs = [run for run in index.runs[:-1] if run.may_have_lost_claims]
         # A power cut may have erased the claims by which such a run replaced earlier runs' files.
         self._first_trusted_serial = max(
@@ -22,7 +25,7 @@ class Audit:
 
     def intact_file(self, folder: str, claim: Claim, kind: str, page: int) -> OutputFile | None:
         """The page's file, if it was finished and is still good."""
-        path, file = f"{folder}/{page_file_name(page, kind)}", claim.file(kind, page)
+        path, file = path_in(folder, page_file_name(page, kind)), claim.file(kind, page)
         if file is None or (size := self._sink.size_of(path)) is None:
             return None
         # After a power cut, a record may have reached the disk where its file's bytes have not.
@@ -32,7 +35,7 @@ class Audit:
             return OutputFile.of(kind, path, size, None) if is_corrected_text else None
         if file.checksum == UNKNOWN:
             return OutputFile.of(kind, path, size, None)
-        is_good = is_synced or self._sink.checksum_of(path) == file.checksum
+        is_good = is_synced or self._checksum_of(path) == file.checksum
         return OutputFile.of(kind, path, size, file.checksum) if is_good else None
 
     def files_of_ours(self, folder: str, claim: Claim, present: Collection[str]) -> set[str]:
@@ -41,7 +44,7 @@ class Audit:
         for kind, page, claimed_by in claim.entries():
             if (name := page_file_name(page, kind)) not in present:
                 continue
-            path = f"{folder}/{name}"
+            path = path_in(folder, name)
             if claimed_by is not None:  # it has no record, so only its time can tell
                 is_ours = (self._sink.modified_at(path) or 0) <= self._index.runs[claimed_by].ended
             else:

@@ -9,21 +9,24 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 
 import fastexec
-from fastexec import CancellationTokenSourceEx, Priority, Task
-from fastexec.pdf._backends import Backend
-from fastexec.pdf._batch.plan import MAX_FAILURES_IN_A_ROW, OpenDocument, Plan, PlannedPage
+from fastexec import CancellationTokenSourceEx, Priority, QueueFull, Task
+from fastexec.pdf._backends import NOT_TRIED, ROOM_INTERVAL, Backend
+from fastexec.pdf._batch.multipage import PageSpool
+from fastexec.pdf._batch.plan import OpenDocument, Plan, PlannedPage
 from fastexec.pdf._batch.resume import ResumeState
 from fastexec.pdf._options import Options
 from fastexec.pdf._protocol import (
     BatchRequest,
     CountPages,
     Destination,
+    HeldPage,
     Outcome,
     PageCount,
     WritePage,
 )
 from fastexec.pdf._storage.discovery import NamedSource, find_sources
-from fastexec.pdf._storage.sinks import TEXT, Sink, page_file_name
+from fastexec.pdf._storage.sinks import MULTIPAGE, Sink, as_render_errors, page_file_name
+from fastexec.pdf._storage.sources import Source
 from fastexec.pdf.errors import OutputError, PageTimeout, RenderCrash, RenderError
 from fastexec.pdf.results import Record
 
@@ -57,19 +60,22 @@ class Batch:
         self._finished: deque[ChunkTask] = deque()
         self._one_has_finished = fastexec.Event()
         self._unopened: deque[NamedSource | RenderError] = deque()
+        self._is_queue_full = False
         self._restarts: Counter[str] = Counter()
         self._source_count = self._sized_sources = self._sized_records = 0
 
-    def run(self, inputs: Sequence[str]) -> None:
+    def run(self, inputs: Sequence[str | Source]) -> None:
         self._unopened.extend(find_sources(inputs, self._state.root))
         self._source_count = len(self._unopened)
         names = (s.source if isinstance(s, RenderError) else s.source.name for s in self._unopened)
-        for folder in sorted(set(inputs).difference(names)):
+        for folder in sorted({path for path in inputs if isinstance(path, str)}.difference(names)):
             self._state.clear_failure(folder)
         try:
             while self._submit_chunks():
                 with fastexec.blocking():
-                    self._one_has_finished.wait(_CHECK_INTERVAL)
+                    self._one_has_finished.wait(
+                        ROOM_INTERVAL if self._is_queue_full else _CHECK_INTERVAL
+                    )
                 self._one_has_finished.clear()
                 while self._finished:
                     self._take_in(self._finished.popleft())
@@ -82,6 +88,8 @@ class Batch:
         self._stop.cancel()
         fastexec.wait(self._under_way)
         for document in self._plan.documents:
+            if document.spool is not None:
+                document.spool.close()
             self._sink.discard_partials(document.named.folder)
         for task, chunk in self._under_way.items():
             if not task.cancelled() and task.exception() is None:
@@ -92,14 +100,20 @@ class Batch:
     # Going out
 
     def _submit_chunks(self) -> bool:
-        """Return whether any is under way."""
+        """Return whether any is under way, or waits for room."""
         self._stop.token.throw_if_cancelled()
+        self._is_queue_full = False
         policy = self._backend.chunk_policy()
         while len(self._under_way) < policy.chunks and (chunk := self._plan.take(policy)):
             requests = [self._request_for(*planned) for planned in chunk]
-            task = self._backend.submit_chunk(
-                requests, self._priority, self._stop.token, self._on_finished
-            )
+            try:
+                task = self._backend.submit_chunk(
+                    requests, self._priority, self._stop.token, self._on_finished
+                )
+            except QueueFull:
+                self._settle(chunk, range(0))
+                self._is_queue_full = True
+                return True
             self._under_way[task] = chunk
         return bool(self._under_way)
 
@@ -109,8 +123,7 @@ class Batch:
         assert document.claimed is not None
         document.started.add(page)
         if foreign := document.claimed.foreign:
-            kinds = (self._options.image.format or "", TEXT)
-            foreign &= {page_file_name(page, kind) for kind in kinds}
+            foreign &= {page_file_name(page, kind) for kind in self._state.kinds}
         to = Destination(self._sink, document.named.folder, foreign, document.claimed.fonts)
         return WritePage(document.source, self._options, page, to)
 
@@ -152,6 +165,11 @@ class Batch:
         if page_count != self._state.page_count(named, version):
             reviewed = list(self._state.review(named, version, page_count))
         missing = [page for page in reviewed if isinstance(page, int)]
+        if missing and self._options.output.multipage:  # the file is written whole, or not at all
+            failed = [each for each in reviewed if isinstance(each, Record) and each.error]
+            missing = [] if failed else list(self._options.document.pages.within(page_count))
+            reviewed = [*failed, *missing]
+            document.spool = PageSpool(self._sink) if missing else None
         try:
             self._options.check_pages(named.source.name, page_count)
             if missing:
@@ -192,6 +210,9 @@ class Batch:
                 if isinstance(outcome, Record):
                     with contextlib.suppress(OutputError):
                         self._state.write(outcome.of_version(*planned.document.version))
+        self._settle(chunk, done)
+
+    def _settle(self, chunk: list[PlannedPage], done: range) -> None:
         for document in self._plan.settle(chunk, done):
             self._close(document)
 
@@ -207,12 +228,20 @@ class Batch:
         if isinstance(outcome, Record):
             self._plan.note_duration(document, outcome.seconds or 0.0)
             self._record(outcome, document)
+        elif isinstance(outcome, HeldPage):
+            self._plan.note_duration(document, outcome.record.seconds or 0.0)
+            if document.spool is not None:
+                with self._writing(document):
+                    document.spool.add(outcome)
         elif isinstance(outcome, PageCount):
             self._add_pages(document, outcome.pages)
         elif page is None:
             self._fail_source(outcome, document)
         else:
             self._record(Record.of(outcome), document)
+            if document.spool is not None:
+                document.spool.close()
+                document.spool = None
 
     def _restart(self, document: OpenDocument) -> bool:
         """If the source has changed, drop this version and return True."""
@@ -233,10 +262,34 @@ class Batch:
             if document.claimed is not None:
                 self._state.abandon(document.named, document.claimed, document.started)
             self._unopened.appendleft(document.named)
-        cause = f"not tried, after {MAX_FAILURES_IN_A_ROW} timeouts or crashes in a row"
+        elif document.spool is not None:
+            self._write_multipage(document, document.spool)
+        if document.spool is not None:
+            document.spool.close()
         while document.pages:
-            error = RenderError(document.source.name, document.pages.popleft(), cause)
+            error = RenderError(document.source.name, document.pages.popleft(), NOT_TRIED)
             self._record(Record.of(error), document)
+
+    def _write_multipage(self, document: OpenDocument, spool: PageSpool) -> None:
+        assert document.claimed is not None
+        is_foreign = page_file_name(0, MULTIPAGE) in document.claimed.foreign
+        try:
+            with self._writing(document):
+                records = spool.write(document.named.folder, is_foreign, self._stop.token)
+        except OutputError:
+            raise
+        except RenderError as error:
+            self._record(Record.of(error), document)
+        except OverflowError:
+            cause = "its pages would pass the 4 GB that one TIFF file can hold"
+            self._record(Record.of(RenderError(document.source.name, None, cause)), document)
+        else:
+            for record in records:
+                self._record(record, document)
+
+    def _writing(self, document: OpenDocument) -> contextlib.AbstractContextManager[None]:
+        where, option = (document.source.name, None), self._options.name_of("overwrite")
+        return as_render_errors(self._sink, document.named.folder, where, option)
 
     # Records
 

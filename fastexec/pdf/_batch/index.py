@@ -11,9 +11,9 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from fastexec.pdf._batch.manifest import Entry
-from fastexec.pdf._options import ImageOptions
+from fastexec.pdf._options import NO_IMAGE, ImageOptions
 from fastexec.pdf._options.selection import PageSelection
-from fastexec.pdf._storage.sinks import TEXT, page_file_name
+from fastexec.pdf._storage.sinks import MULTIPAGE, TEXT, WORDS, page_file_name
 from fastexec.pdf._storage.sources import Version
 from fastexec.pdf.results import OutputFile, Record
 
@@ -24,17 +24,24 @@ _BEING_REPLACED = -3
 UNKNOWN = -4  # and in place of its checksum
 
 
-class Style(NamedTuple):
-    """The image options, in a form that compares equal after a trip through JSON."""
+# Which of the image options decide the other kinds of file
+_OF_TEXT = ("annotations", "forms", "box", "region")
+_OF_PLACES = (*_OF_TEXT, "dpi", "size", "max_side", "rotate", "round_up", "stretch")
 
-    format: str
-    everything: str
 
-    @classmethod
-    def of(cls, options: Entry) -> "Style":
-        return cls(
-            options["format"], json.dumps(ImageOptions()._asdict() | options, sort_keys=True)
-        )
+def _styles_of(entry: Entry) -> dict[str, str]:
+    """For each kind of file that a run writes, all that decides its bytes. The image is first."""
+    image = ImageOptions()._asdict() | entry["options"]
+    styles = {} if image["format"] == NO_IMAGE else {image["format"]: image}
+    if entry.get("multipage"):
+        styles = {MULTIPAGE: image | {"pages": entry["pages"]}}
+    if entry["text"]:
+        styles[TEXT] = {key: image[key] for key in (_OF_PLACES if image["region"] else _OF_TEXT)}
+    if entry.get("words"):
+        styles[WORDS] = {key: image[key] for key in _OF_PLACES}
+    for name, variant in entry.get("variants", {}).items():
+        styles[f"{name}.{variant['format']}"] = ImageOptions()._asdict() | variant
+    return {kind: json.dumps(style, sort_keys=True) for kind, style in styles.items()}
 
 
 class Run:
@@ -43,8 +50,9 @@ class Run:
         self.id: str | None = entry.get("id")
         self.version: int = entry["version"]
         self.started: float = entry["started"]
-        self.style = Style.of(entry["options"])
-        self.kinds = (self.style.format, TEXT) if entry["text"] else (self.style.format,)
+        self.styles = _styles_of(entry)
+        self.kinds = tuple(self.styles)
+        self.style = self.styles[self.kinds[0]]
         self.first_serial = first_serial
         self.synced_pages = 0
         self.ended = math.inf  # if it was killed, this is when the next run began
@@ -67,7 +75,7 @@ class Notes(NamedTuple):
 
 
 class Claim:
-    """One version of one source, and its files in its folder. A kind is a format, or TEXT."""
+    """One version of one source, and its files in its folder."""
 
     __slots__ = (
         "_files",
@@ -86,17 +94,21 @@ class Claim:
         self.page_count = 0
         self.leftovers: frozenset[str] = frozenset()  # of sources that version 1 wrote over
         self.unsettled_texts: set[int] = set()  # pages whose text a run was writing again
-        self.failures: dict[tuple[Style, int], Record] = {}
-        self.notes: dict[tuple[str, int], Notes] = {}  # by format and page
+        self.failures: dict[tuple[str, int], Record] = {}
+        self.notes: dict[tuple[str, int], Notes] = {}  # by the first kind and page
         # By kind, a StoredFile's three numbers for each page. A million pages must fit in memory.
         self._files: dict[str, array[int]] = {}
+
+    @property
+    def kinds(self) -> Collection[str]:
+        return self._files.keys()
 
     def begin(self, run: Run, pages: PageSelection, foreign: Collection[str]) -> None:
         """From now on these pages' files may be replaced, without a record to say so."""
         for kind in run.kinds:
             files = self._files.setdefault(kind, array("q"))
             files += array("q", [_NOT_OURS]) * (3 * self.page_count + 3 - len(files))
-            for page in pages.within(self.page_count):
+            for page in (PageSelection() if kind == MULTIPAGE else pages).within(self.page_count):
                 if foreign and page_file_name(page, kind) in foreign:
                     files[3 * page] = _NOT_OURS
                 elif files[3 * page] in (_NOT_OURS, _BEING_CREATED):
@@ -107,7 +119,7 @@ class Claim:
                     files[3 * page] = _BEING_REPLACED
         for page in pages.within(self.page_count) if self.failures or self.notes else ():
             self.failures.pop((run.style, page), None)
-            self.notes.pop((run.style.format, page), None)
+            self.notes.pop((run.kinds[0], page), None)
 
     def finish(self, kind: str, page: int, file: StoredFile) -> None:
         self._files[kind][3 * page : 3 * page + 3] = array("q", file)
@@ -209,7 +221,7 @@ class ManifestIndex:
                 claim.finish(kind, page, StoredFile(size, checksum, self._serial - 1))
             if entry["warnings"]:
                 notes = Notes(tuple(entry["warnings"]), entry.get("fonts"))
-                claim.notes[run.style.format, page] = notes
+                claim.notes[run.kinds[0], page] = notes
 
 
 def _files_in(entry: Entry, run: Run) -> Iterator[tuple[str, int, int]]:

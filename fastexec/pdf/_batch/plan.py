@@ -12,14 +12,12 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fastexec.pdf._backends import ChunkPolicy
+from fastexec.pdf._backends import MAX_FAILURES_IN_A_ROW, ChunkPolicy
+from fastexec.pdf._batch.multipage import PageSpool
 from fastexec.pdf._batch.resume import ClaimedPages
 from fastexec.pdf._storage.discovery import NamedSource
 from fastexec.pdf._storage.sources import Identity
 from fastexec.pdf.results import Record
-
-MAX_FAILURES_IN_A_ROW = 3
-"""Timeouts and crashes, after which the rest of a document is not tried."""
 
 _FIRST_GUESS = 0.02  # seconds a page
 _WEIGHT_OF_LATEST = 0.2
@@ -31,7 +29,6 @@ class OpenDocument:
     """One version of a source that has work left."""
 
     def __init__(self, named: NamedSource, identity: Identity) -> None:
-        assert identity.version is not None
         self.named = named
         self.identity = identity
         self.version = identity.version
@@ -39,6 +36,7 @@ class OpenDocument:
         self.reviewed: list[Record | int] = []  # by the page count that an earlier run found
         self.claimed: ClaimedPages | None = None
         self.started: set[int] = set()  # the pages to remove if the source changes
+        self.spool: PageSpool | None = None  # of a multi-page file, until a page fails
         self.has_changed = False
         self.pages: deque[int | None] = deque()  # not handed out; None stands for counting them
         self.is_waiting = False  # whether it is in the plan's heap

@@ -12,14 +12,14 @@ from typing import NamedTuple, Self
 import fastexec
 from fastexec.pdf._batch.audit import Audit
 from fastexec.pdf._batch.checkpoints import Checkpoints
-from fastexec.pdf._batch.index import Claim, ManifestIndex, Notes
+from fastexec.pdf._batch.index import Claim, ManifestIndex, Notes, StoredFile
 from fastexec.pdf._batch.manifest import VERSION, Manifest
 from fastexec.pdf._fonts import digest_of_fonts, font_files, lacks_a_font
-from fastexec.pdf._options import Options
+from fastexec.pdf._options import EXTENSIONS, NO_IMAGE, Options
 from fastexec.pdf._options.selection import PageSelection
 from fastexec.pdf._storage.discovery import NamedSource, choose_root
-from fastexec.pdf._storage.sinks import Sink, page_file_name
-from fastexec.pdf._storage.sources import Version, has_vanished
+from fastexec.pdf._storage.sinks import MULTIPAGE, TEXT, Sink, ending_of, page_file_name, path_in
+from fastexec.pdf._storage.sources import Source, Version, has_vanished
 from fastexec.pdf._versions import pdfium_version
 from fastexec.pdf.errors import OutputError, RenderError
 from fastexec.pdf.results import Record
@@ -43,7 +43,7 @@ class ClaimedPages(NamedTuple):
 class ResumeState:
     """A context manager, which holds the sink's manifest from the run's first line to its last."""
 
-    def __init__(self, sink: Sink, inputs: Sequence[str], options: Options) -> None:
+    def __init__(self, sink: Sink, inputs: Sequence[str | Source], options: Options) -> None:
         self._sink = sink
         self._options = options
         self._index = ManifestIndex()  # of earlier runs; this one's pages would fill the memory
@@ -56,6 +56,8 @@ class ResumeState:
             self._manifest.close()
             raise
         self._run = self._index.runs[-1]
+        self.kinds = self._run.kinds
+        """Of the files that each page gets."""
         self.checkpoints = Checkpoints(self._manifest)
         self._audit = Audit(sink, self._index)
 
@@ -87,6 +89,12 @@ class ResumeState:
             "root": self.root,
             "options": self._options.image._asdict(),
             "text": self._options.document.text,
+            "words": self._options.document.words,
+            "variants": {
+                name: own._asdict() for name, own in (self._options.document.variants or {}).items()
+            },
+            "multipage": self._options.output.multipage,
+            "pages": str(self._options.document.pages),
         }
         # Synced, so that a later run knows of this one whatever else is lost. A cluster's nodes
         # also know the folder by the manifest's first line.
@@ -123,30 +131,32 @@ class ResumeState:
         return claim if is_its else None
 
     def _standing_record(self, folder: str, claim: Claim, page: int) -> Record | None:
-        style = self._run.style
-        image = claim.file(style.format, page)
-        if image is None or self._index.run_of(image).style != style:
+        if not all(self._is_in_style(claim.file(kind, page), kind) for kind in self.kinds):
             skips = self._options.output.skip_failed
-            return claim.failures.get((style, page)) if skips else None
-        notes = claim.notes.get((style.format, page), _NO_NOTES)
+            return claim.failures.get((self._run.style, page)) if skips else None
+        notes = claim.notes.get((self.kinds[0], page), _NO_NOTES)
         if lacks_a_font(notes.warnings) and notes.fonts != self._font_digest:
             return None
         found = (self._audit.intact_file(folder, claim, kind, page) for kind in self._run.kinds)
         files = [file for file in found if file is not None]
         if len(files) < len(self._run.kinds):
             return None
+        image = None if self._options.image.format == NO_IMAGE else files[0]
         return Record(
             claim.source,
             page,
             "skipped",
-            files[0].path,
-            files[0].bytes,
+            None if image is None else image.path,
+            None if image is None else image.bytes,
             warnings=notes.warnings,
             source_size=claim.version.size,
             source_mtime_ns=claim.version.mtime_ns,
             files=tuple(files),
             fonts=notes.fonts,
         )
+
+    def _is_in_style(self, file: StoredFile | None, kind: str) -> bool:
+        return file is not None and self._index.run_of(file).styles[kind] == self._run.styles[kind]
 
     @functools.cached_property
     def _font_digest(self) -> str:
@@ -167,7 +177,7 @@ class ResumeState:
             self._manifest.append(json.dumps({"type": "rewrite"}), sync=True)
             self._run.rewrites = True
         for name in stale:
-            self._sink.remove(f"{named.folder}/{name}")
+            self._sink.remove(path_in(named.folder, name))
         entry = {
             "type": "claim",
             "run": self._run.id,
@@ -180,16 +190,13 @@ class ResumeState:
             "foreign": sorted(foreign),
         }
         self._manifest.append(json.dumps(entry))
-        style = self._run.style
-        images = (
-            {page: same.last_finished_file(style.format, page) for page in pages} if same else {}
-        )
+        images = {page: same.last_finished_file(kinds[0], page) for page in pages} if same else {}
         return ClaimedPages(
             frozenset(() if self._options.output.overwrite else foreign),
             frozenset(
                 page
                 for page, image in images.items()
-                if image is not None and self._index.run_of(image).style != style
+                if image is not None and not self._is_in_style(image, kinds[0])
             ),
             self._font_digest if same and same.notes else None,
         )
@@ -200,10 +207,14 @@ class ResumeState:
         """The files in its folder that we wrote for another document, and those not ours."""
         name, folder = named.source.name, named.folder
         earlier = self._index.claims.get(folder)
-        if not (present := set(self._sink.page_files_in(folder))):
+        # A user's page-0001.json is no concern of a run that writes none.
+        kinds = {*EXTENSIONS, TEXT, *self.kinds, *(earlier.kinds if earlier else ())}
+        endings = {ending_of(page_file_name(0, kind)) for kind in kinds}
+        present = {file for file in self._sink.page_files_in(folder) if ending_of(file) in endings}
+        if not present:
             return set(), set()
         if earlier is None:
-            paths = (f"{folder}/{file}" for file in present)
+            paths = (path_in(folder, file) for file in present)
             is_free = all(map(self._audit.may_be_from_a_lost_claim, paths))
         else:
             has_moved = earlier.version == version and has_vanished(earlier.source)
@@ -221,9 +232,11 @@ class ResumeState:
 
     def abandon(self, named: NamedSource, claimed: ClaimedPages, pages: Iterable[int]) -> None:
         """Its source has changed, so remove what this run may have written of those pages."""
-        names = {page_file_name(page, kind) for page in pages for kind in self._run.kinds}
+        names = {
+            page_file_name(page, kind) for page in pages for kind in self.kinds if kind != MULTIPAGE
+        }
         for name in names - claimed.foreign:
-            self._sink.remove(f"{named.folder}/{name}")
+            self._sink.remove(path_in(named.folder, name))
 
     def clear_failure(self, name: str, version: Version | None = None) -> None:
         """The source or folder has opened, so an earlier failure of all of it no longer stands."""

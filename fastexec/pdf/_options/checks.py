@@ -5,8 +5,10 @@ import math
 import operator
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
+
+VARIANT_NAME = "[A-Za-z0-9_-]{1,64}"
 
 _SMALLEST_MEMORY_LIMIT = 1 << 20
 
@@ -53,11 +55,55 @@ def quarter_turn(value: Any) -> int:
     return degrees % 360
 
 
-def box(value: Any) -> tuple[int, int]:
+def size(value: Any) -> tuple[int | None, int | None]:
     sides = re.split("[xX\u00d7]", value) if isinstance(value, str) else value
-    if not isinstance(sides, Sequence) or len(sides) != 2:
-        raise ValueError(f"{value!r} is not a width and a height, such as 1024x1448")
-    return count(sides[0]), count(sides[1])
+    if not isinstance(sides, Sequence) or len(sides) != 2 or all(map(_is_unset, sides)):
+        raise ValueError(f"{value!r} is not a width and a height, such as 1024x1448 or 500x")
+    width, height = (None if _is_unset(side) else count(side) for side in sides)
+    return width, height
+
+
+def region(value: Any) -> tuple[int, ...]:
+    given = value.split(",") if isinstance(value, str) else value
+    edges = tuple(map(_whole, given)) if isinstance(given, Iterable) else ()
+    if len(edges) != 4:
+        raise ValueError(f"{value!r} is not left, top, right and bottom, such as 0,0,256,256")
+    if edges[2] <= max(edges[0], 0) or edges[3] <= max(edges[1], 0):
+        raise ValueError(f"{value!r} holds no pixel: it is left, top, right and bottom")
+    return edges
+
+
+def variants(value: Any) -> dict[str, dict[str, Any]]:
+    """By name, each one's options. The command gives texts such as thumb:max-side=256."""
+    if isinstance(value, Mapping):
+        pairs = list(value.items())
+    else:
+        pairs = list(map(_parse_variant, [value] if isinstance(value, str) else value))
+    for name, options in pairs:
+        if not isinstance(name, str) or not re.fullmatch(VARIANT_NAME, name):
+            raise ValueError(f"{name!r} is not a name of up to 64 letters, digits, _ and -")
+        if not isinstance(options, Mapping):
+            raise TypeError(f"{name} must have a dict of options, not {type(options).__name__}")
+    if len({name.lower() for name, _ in pairs}) < len(pairs):
+        raise ValueError("two have the same name")
+    return {name: dict(options) for name, options in pairs}
+
+
+def _parse_variant(text: Any) -> tuple[str, dict[str, Any]]:
+    if not isinstance(text, str) or ":" not in text:
+        raise ValueError(f"{text!r} is not a name and options, such as thumb:max-side=256")
+    name, _, settings = text.partition(":")
+    options: dict[str, Any] = {}
+    for setting in re.split(r",(?=\s*(?:--)?[A-Za-z])", settings):  # a region has commas too
+        option, has_value, value = setting.strip().removeprefix("--").partition("=")
+        option = option.strip().replace("-", "_")
+        if has_value:
+            options[option] = {"true": True, "false": False}.get(
+                value.strip().lower(), value.strip()
+            )
+        elif option:
+            options[option.removeprefix("no_")] = not option.startswith("no_")
+    return name.strip(), options
 
 
 def byte_count(value: Any) -> int:
@@ -116,6 +162,10 @@ def folder(value: Any) -> str:
 
 def folders(value: Any) -> tuple[str, ...]:
     return tuple(map(folder, paths(value)))
+
+
+def _is_unset(side: Any) -> bool:
+    return side is None or (isinstance(side, str) and not side.strip())
 
 
 def _whole(value: Any) -> int:

@@ -5,23 +5,26 @@ import errno
 import fcntl
 import os
 import re
-from collections.abc import Iterable, Sequence
-from typing import BinaryIO, NamedTuple, Protocol
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, BinaryIO, NamedTuple, Protocol
 
 from zlib_ng.zlib_ng import crc32
 
 from fastexec import CancellationToken
 from fastexec.pdf._options import EXTENSIONS
+from fastexec.pdf._options.checks import VARIANT_NAME
 from fastexec.pdf._storage.syncfs import sync_filesystem
-from fastexec.pdf.errors import FolderError
+from fastexec.pdf.errors import FolderError, OutputError, RenderError
 
 MANIFEST = "manifest.jsonl"
-TEXT = "text"
-"""Stands beside the image formats, as the kind of a page's text file."""
 
-_EXTENSIONS = EXTENSIONS | {TEXT: "txt"}
-_PAGE = rf"page-\d{{4,}}\.(?:{'|'.join(_EXTENSIONS.values())})"
-_PARTIAL = rf"\.{_PAGE}\.[0-9a-f]+\.part"
+# A file's kind is one of these, an image format, or a variant's name and format: "thumb.webp".
+TEXT, WORDS, MULTIPAGE = "text", "words", "multipage"
+
+_EXTENSIONS = EXTENSIONS | {TEXT: "txt", WORDS: "json"}
+_MULTIPAGE_NAME = ".tif"  # it goes on the end of the folder's name, and not into the folder
+_PAGE = rf"page-\d{{4,}}\.(?:{VARIANT_NAME}\.)?(?:{'|'.join(_EXTENSIONS.values())})"
+_PARTIAL = r"\.{}\.[0-9a-f]{{12}}\.part"
 _FATAL = {errno.ENOSPC, errno.EDQUOT, errno.EROFS}
 _READ_SIZE = 1 << 20
 _SECTOR = 512
@@ -79,6 +82,9 @@ class Sink(Protocol):
     def discard_partials(self, folder: str) -> None:
         """Remove what killed workers left. No worker may be writing there."""
 
+    def open_scratch_file(self) -> IO[bytes]:
+        """A file with no name, on a disk that has room for output. Writing may raise OSError."""
+
     def open_manifest(self) -> BinaryIO:
         """Open it to read and append, for this run alone. Raises FolderError."""
 
@@ -89,12 +95,22 @@ class Sink(Protocol):
 
 
 def page_file_name(page: int, kind: str) -> str:
-    """`kind` is an image format, or TEXT."""
-    return f"page-{page:04d}.{_EXTENSIONS[kind]}"
+    variant, dot, format = kind.rpartition(".")
+    return (
+        _MULTIPAGE_NAME
+        if kind == MULTIPAGE
+        else f"page-{page:04d}.{variant}{dot}{_EXTENSIONS[format]}"
+    )
 
 
-def dooms_every_write(error: OSError) -> bool:
-    return error.errno in _FATAL
+def ending_of(name: str) -> str:
+    """What is the same in the names of all the files of one kind."""
+    return name.partition(".")[2] if name != _MULTIPAGE_NAME else MULTIPAGE
+
+
+def path_in(folder: str, name: str) -> str:
+    """Where a document's file of that name is."""
+    return folder + name if name == _MULTIPAGE_NAME else f"{folder}/{name}"
 
 
 class FolderSink(NamedTuple):
@@ -113,10 +129,9 @@ class FolderSink(NamedTuple):
         written = []
         try:
             for file in files:
-                folder, _, name = (final := self.locate(file.path)).rpartition("/")
-                # A name of its own, since a cluster may run the same request twice at once.
-                partials[final] = partial = f"{folder}/.{name}.{os.urandom(6).hex()}.part"
-                written.append(_write_new(partial, folder, file.pieces))
+                final = self.locate(file.path)
+                partials[final] = partial = _partial_path(final)
+                written.append(_write_new(partial, os.path.dirname(final), file.pieces))
                 if file.is_foreign and not _is_remnant_of(final, partial):
                     raise ForeignFile(final)
             token.throw_if_cancelled()  # the folder may by now belong to another run
@@ -152,14 +167,21 @@ class FolderSink(NamedTuple):
         return None
 
     def page_files_in(self, folder: str) -> list[str]:
-        return _names_like(_PAGE, self.locate(folder))
+        has_multipage = os.path.isfile(self.locate(folder + _MULTIPAGE_NAME))
+        return _names_like(_PAGE, self.locate(folder)) + [_MULTIPAGE_NAME] * has_multipage
 
     def remove(self, path: str) -> None:
         _remove(self.locate(path))
 
     def discard_partials(self, folder: str) -> None:
-        for name in _names_like(_PARTIAL, self.locate(folder)):
+        for name in _names_like(_PARTIAL.format(_PAGE), self.locate(folder)):
             self.remove(f"{folder}/{name}")
+        self.remove(_partial_path(folder + _MULTIPAGE_NAME))
+
+    def open_scratch_file(self) -> IO[bytes]:
+        import tempfile  # slow to import
+
+        return tempfile.SpooledTemporaryFile(_READ_SIZE, dir=self.root)
 
     def open_manifest(self) -> BinaryIO:
         try:
@@ -184,6 +206,16 @@ class FolderSink(NamedTuple):
         sync_filesystem(manifest.fileno())
 
 
+def _partial_path(path: str) -> str:
+    """A page's is its own, since a cluster may run the same request twice at once.
+
+    Only the run itself writes a multi-page file, and a later run must be able to find what is left.
+    """
+    folder, slash, name = path.rpartition("/")
+    tag = os.urandom(6).hex() if re.fullmatch(_PAGE, name) else f"{crc32(os.fsencode(name)):08x}"
+    return f"{folder}{slash}.{name[:96] * name.isascii()}.{tag}.part"
+
+
 def _write_new(path: str, folder: str, pieces: Pieces) -> Written:
     size = checksum = 0
     with _create(path, folder) as file:
@@ -195,10 +227,10 @@ def _write_new(path: str, folder: str, pieces: Pieces) -> Written:
 
 def _create(path: str, folder: str) -> BinaryIO:
     try:
-        return open(path, "xb")
+        return open(path, "wb")
     except FileNotFoundError:
         os.makedirs(folder, exist_ok=True)
-        return open(path, "xb")
+        return open(path, "wb")
 
 
 def _is_remnant_of(old: str, new: str) -> bool:
@@ -224,3 +256,19 @@ def _names_like(pattern: str, folder: str) -> list[str]:
         return [name for name in os.listdir(folder) if re.fullmatch(pattern, name)]
     except OSError:  # if it is more than missing, the first write says so
         return []
+
+
+@contextlib.contextmanager
+def as_render_errors(
+    sink: Sink, folder: str, where: tuple[str, int | None], overwrite: str
+) -> Iterator[None]:
+    """Around a write. `where` is its source and page, and `overwrite` that option's name."""
+    try:
+        yield
+    except ForeignFile as file:
+        raise RenderError(*where, f"no run has written {file}; {overwrite} replaces it") from None
+    except OSError as error:
+        error_class = OutputError if error.errno in _FATAL else RenderError
+        raise error_class(
+            *where, f"cannot write to {sink.locate(folder)}: {error.strerror}"
+        ) from None

@@ -13,7 +13,14 @@ from fastexec import OnDemand
 from fastexec.pdf._options.checks import absolute_path
 from fastexec.pdf.errors import InvalidDocument
 
-Input = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+
+class Handle(Protocol):
+    """What a Document is, to the layers below it."""
+
+    def __fastexec_source__(self) -> "MemorySource": ...
+
+
+Input = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Handle
 
 EMPTY = "the file is empty"
 
@@ -36,7 +43,7 @@ class Version(NamedTuple):
 class Identity(NamedTuple):
     """A source as it is at one moment."""
 
-    version: Version | None
+    version: Version
     details: Hashable
     """More of it, which holds only on this machine."""
 
@@ -121,6 +128,15 @@ class FileSource(NamedTuple):
     def open(self) -> Contents:
         return Contents(self.name)
 
+    def read(self) -> bytes:
+        """Raises InvalidDocument."""
+        self.identify()
+        try:
+            with open(self.name, "rb") as file:
+                return file.read()
+        except OSError as error:
+            raise InvalidDocument(self.name, None, unreadable(error)) from None
+
     def shared_paths(self) -> tuple[str, ...]:
         return (self.name,)
 
@@ -131,6 +147,7 @@ class FileSource(NamedTuple):
 class MemorySource(NamedTuple):
     name: str
     digest: bytes
+    size: int
     data: OnDemand[bytes]
     """A worker fetches it only if it does not have the document open."""
 
@@ -139,7 +156,8 @@ class MemorySource(NamedTuple):
         return self.digest
 
     def identify(self) -> Identity:
-        return Identity(None, None)
+        # Its digest stands in for a time, so that a rerun knows whether it is the same document.
+        return Identity(Version(self.size, int.from_bytes(self.digest[:7])), None)
 
     def at(self, version: Version | None) -> "MemorySource":
         return self
@@ -156,26 +174,33 @@ class MemorySource(NamedTuple):
 
 class _PortableMemorySource(MemorySource):
     def __reduce__(self) -> tuple[object, ...]:
-        return _memory_source, (self.name, self.digest, self.data.get())
+        return _source_with_digest, (self.name, self.digest, self.data.get())
 
 
-def _memory_source(name: str, digest: bytes, data: bytes) -> MemorySource:
-    return MemorySource(name, digest, OnDemand(data))
+def _source_with_digest(name: str, digest: bytes, data: bytes) -> MemorySource:
+    return MemorySource(name, digest, len(data), OnDemand(data))
 
 
 def source_of(given: Input) -> Source:
     """Raises TypeError if it is no path, bytes or binary file."""
     if isinstance(given, str | os.PathLike):
         return FileSource(absolute_path(given))
-    import hashlib  # slow to import
-
+    if hasattr(given, "__fastexec_source__"):
+        return given.__fastexec_source__()
     name = getattr(given, "name", None)
     name = name if isinstance(name, str) else "<bytes>"
     data = _read_file_object(given, name) if hasattr(given, "read") else given  # type: ignore[arg-type]
     if not isinstance(data, bytes | bytearray | memoryview):
-        raise TypeError(f"expected a path, bytes or a binary file, not {type(given).__name__}")
-    data = bytes(data)
-    return _memory_source(name, hashlib.sha256(data).digest(), data)
+        raise TypeError(
+            f"expected a path, bytes, a binary file or a Document, not {type(given).__name__}"
+        )
+    return memory_source(name, bytes(data))
+
+
+def memory_source(name: str, data: bytes) -> MemorySource:
+    import hashlib  # slow to import
+
+    return _source_with_digest(name, hashlib.sha256(data).digest(), data)
 
 
 def _read_file_object(file: IO[bytes], name: str) -> bytes:

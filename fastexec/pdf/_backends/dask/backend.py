@@ -41,11 +41,13 @@ class DaskBackend:
         address: str | None,
         memory_limit: int | None,
         idle_timeout: float | None,
+        queue_capacity: int | None,
     ) -> None:
         if client is not None and (not isinstance(client, Client) or client.asynchronous):
             raise TypeError("client must be a distributed.Client that is not asynchronous")
         self._waiters = fastexec.Executor(
             _CHUNKS_PER_THREAD,
+            queue_capacity,
             idle_timeout=idle_timeout,
             name="fastexec-dask",
             continue_on=fastexec.default_executor(),
@@ -63,6 +65,12 @@ class DaskBackend:
 
     def count_workers(self) -> int:
         return max(self._count_threads(), 1)
+
+    def get_stats(self) -> fastexec.ExecutorStats:
+        return self._waiters.get_stats()
+
+    def resize(self, workers: int) -> None:
+        raise ValueError("a renderer on a cluster has that cluster's workers: scale it with Dask")
 
     def chunk_policy(self) -> ChunkPolicy:
         chunks = _CHUNKS_PER_THREAD * self.count_workers()

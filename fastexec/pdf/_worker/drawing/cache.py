@@ -23,9 +23,14 @@ class DocumentCache:
         if options.image.font_dir != self._font_dir:
             self._restart_library(options.image.font_dir)
         identity = source.identify()
-        key = (source.key, options.document.password.candidates, options.image.forms)
+        key = (
+            source.key,
+            options.document.password.candidates,
+            options.image.forms,
+            options.image.box,
+        )
         if self._documents and (latest := next(reversed(self._documents))) != key:
-            self._documents[latest][1].release_page()
+            self._documents[latest][1].release_pages()
         opened_identity, document = self._documents.pop(key, (None, None))
         if document is not None and opened_identity != identity:
             document.close()

@@ -5,25 +5,28 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fastexec import CancellationToken
-from fastexec.pdf._options import Options
+from fastexec.pdf._options import NO_IMAGE, Options
 from fastexec.pdf._storage.sources import Contents, Source
 from fastexec.pdf._worker.drawing.geometry import measure
 from fastexec.pdf._worker.drawing.opening import open_document
 from fastexec.pdf._worker.drawing.painting import Scene, paint
 from fastexec.pdf._worker.drawing.pdfium import LoadedPage, LoadedPdf
-from fastexec.pdf._worker.drawing.text import read_text, read_texts
+from fastexec.pdf._worker.drawing.shown_text import shown_text, shown_words
+from fastexec.pdf._worker.drawing.text import read_text
+from fastexec.pdf._worker.drawing.words import read_words
 from fastexec.pdf._worker.fonts.catalog import FontCatalog
 from fastexec.pdf._worker.images.painter import ImagePainter
 from fastexec.pdf._worker.mending.mender import PageMender
 from fastexec.pdf._worker.pixels.raster import Canvas
 from fastexec.pdf._worker.reading.reader import displayed_size, user_unit
 from fastexec.pdf.errors import InvalidDocument
-from fastexec.pdf.results import Geometry
+from fastexec.pdf.results import DocumentInfo, Geometry, WordFields
 
 _XFA_WARNING = "the document is an XFA form, of which only the fallback page can be drawn"
 _UNCHECKED_WARNING = "the page is too damaged to check for missing parts"
 _PLAUSIBLE_GAP = 100  # missing pages in a row; after more, the page count is taken to be false
 _MOST_MEMBERS_NAMED = 10
+_PAGES_KEPT_FOR_REGIONS = 4  # a viewer shows the tiles of neighbouring pages by turns
 
 # PDFium keeps every stream that it has parsed until the document closes, so a long one is
 # reopened after this many pages, or once they amount to about this much of the file.
@@ -36,7 +39,22 @@ class Drawing(NamedTuple):
 
     geometry: Geometry
     text: str | None
+    words: list[WordFields] | None
     warnings: tuple[str, ...]
+
+
+class _Parsed(NamedTuple):
+    """A page that is ready to draw."""
+
+    page: LoadedPage
+    copy: LoadedPdf | None
+    """The mended copy that it is in, if it needed one."""
+    unit: float
+    mender: PageMender | None
+    warnings: list[str]
+
+    def close(self) -> None:
+        (self.copy or self.page).close()
 
 
 class PdfDocument:
@@ -47,7 +65,8 @@ class PdfDocument:
         self._images = ImagePainter()
         self._contents, self._password, self._loaded, self._reader = open_document(source, options)
         self.page_count = len(self._reader.pages) if self._reader else self._count_by_pdfium()
-        self._copy: LoadedPdf | None = None  # of the latest page to need one
+        self._is_media_box = options.image.box == "media"
+        self._parsed: dict[tuple[object, ...], _Parsed] = {}  # least recent first
         self._pages_drawn = 0
 
     @property
@@ -56,75 +75,122 @@ class PdfDocument:
         return self._contents.size * min(self._pages_drawn, self.page_count) // self.page_count
 
     def close(self) -> None:
-        for part in (self._copy, self._loaded, self._reader):
+        self._keep_parsed(0)
+        for part in (self._loaded, self._reader):
             if part is not None:
                 part.close()
 
-    def release_page(self) -> None:
-        """Free what was kept for its next page, as another document's turn has come."""
+    def release_pages(self) -> None:
+        """It is another document's turn, so keep only a page that regions are cut from."""
         self._images.release()
-        if self._copy is not None:
-            self._copy.close()
-            self._copy = None
-        if self._loaded is not None:
-            self._loaded.release_page()
+        self._keep_parsed(int(any(key[-1] for key in self._parsed)))
 
-    def page_sizes(self) -> list[tuple[float, float]]:
-        """In points. A page that is missing has (0, 0)."""
-        return [self._size_of(number) for number in range(1, self.page_count + 1)]
+    def info(self) -> DocumentInfo:
+        """A page that is missing has the size (0, 0)."""
+        info = DocumentInfo(
+            self.page_count, list(map(self._size_of, range(1, self.page_count + 1)))
+        )
+        info.metadata, info.encrypted, info.pdf_version = {}, bool(self._password), None
+        if self._reader is not None:
+            info.metadata, info.encrypted = self._reader.metadata(), self._reader.pdf.is_encrypted
+            info.pdf_version = self._reader.pdf.pdf_version
+        return info
 
     def draw(
-        self, number: int, options: Options, canvas: Canvas, token: CancellationToken
+        self,
+        number: int,
+        options: Options,
+        canvas: Canvas,
+        token: CancellationToken,
+        *,
+        is_variant: bool = False,
     ) -> Drawing:
-        """Raises RenderError."""
+        """A variant reuses the last image's parse, and reads no text. Raises RenderError."""
+        page, _, unit, mender, warnings = self._parse(number, options, is_variant)
+        geometry, view = measure(page, unit, options, self._name, number)
+        scene = (
+            Scene(page, None, None)
+            if mender is None
+            else Scene(page, mender.inventory, mender.annotation_types)
+        )
+        losses = list(scene.inventory.losses) if scene.inventory else []
+        if options.image.format != NO_IMAGE:
+            if not paint(scene, geometry, view, options.image, self._images, canvas, token):
+                raise self._failure(number, "PDFium could not draw it")
+            is_empty = not options.image.region and canvas.is_blank()
+            if is_empty and (losses or page.has_undecodable_image()):
+                raise self._failure(
+                    number, ", and ".join(losses or ["its image cannot be decoded"])
+                )
+        text = words = None
+        if options.document.text and not is_variant:
+            with _noting_trouble(warnings):
+                text = None if mender is None else shown_text(page, mender, view)
+            text = read_text(page, view) if text is None else text
+        if options.document.words and not is_variant:
+            with _noting_trouble(warnings):
+                words = None if mender is None else shown_words(page, mender, view)
+            words = read_words([page], view) if words is None else words
+        noted = [*warnings, *losses, *(mender.warnings if mender else ())]
+        return Drawing(geometry, text, words, tuple(dict.fromkeys(noted)))
+
+    def _parse(self, number: int, options: Options, is_variant: bool) -> _Parsed:
+        """PDFium keeps a parsed page's images at the detail last needed, which would show if it
+        were drawn at another scale. So only regions of one scale, and variants, share a parse.
+        """
+        image = options.image
+        key = (number, image.annotations, image.region and (image.dpi, image.size, image.max_side))
+        kept = self._parsed.pop(key, None)
+        if kept is not None and (image.region or is_variant):
+            self._parsed[key] = kept
+            return kept
+        if kept is not None:
+            kept.close()
+        self._reopen_if_worn()
+        self._parsed[key] = parsed = self._parse_afresh(number, options)
+        # Only now, since PDFium drops a font and its glyphs when no open page uses it.
+        self._keep_parsed(_PAGES_KEPT_FOR_REGIONS if image.region else 1)
+        return parsed
+
+    def _keep_parsed(self, count: int) -> None:
+        while len(self._parsed) > count:
+            self._parsed.pop(next(iter(self._parsed))).close()
+
+    def _parse_afresh(self, number: int, options: Options) -> _Parsed:
+        """The page as it is in the file or, if PDFium would draw that wrongly, a mended copy."""
         if number > self.page_count:
             raise self._failure(number, f"the document has only {self.page_count} page(s)")
-        self._reopen_if_worn()
         self._pages_drawn += 1
         warnings = list(self._document_warnings(number))
-        mender, unit = None, 1.0
+        mender, unit, parsed = None, 1.0, None
         if self._reader is not None:
             if (entries := self._reader.pages[number - 1]) is None:
                 raise self._failure(number, "the page is missing or damaged")
             unit = user_unit(entries)
             with _noting_trouble(warnings):
                 mender = PageMender(self._reader, entries, options.image, self._fonts)
-        page = self._load_page(number, mender, warnings)
-        geometry = measure(page, unit, options, self._name, number)
-        scene = (
-            Scene(page, None, None)
-            if mender is None
-            else Scene(page, mender.inventory, mender.annotation_types)
-        )
-        if not paint(scene, geometry, options.image, self._images, canvas, token):
-            raise self._failure(number, "PDFium could not draw it")
-        losses = list(scene.inventory.losses) if scene.inventory else []
-        if canvas.is_blank() and (losses or page.has_undecodable_image()):
-            raise self._failure(number, ", and ".join(losses or ["its image cannot be decoded"]))
-        text = _shown_text(page, mender, warnings) if options.document.text else None
-        warnings += losses + (mender.warnings if mender else [])
-        return Drawing(geometry, text, tuple(dict.fromkeys(warnings)))
-
-    def _load_page(self, number: int, mender: PageMender | None, warnings: list[str]) -> LoadedPage:
-        """The page as it is in the file or, if PDFium would draw that wrongly, a mended copy."""
-        page = None if self._loaded is None else self._loaded.load_page(number)
-        if page is None and mender is not None:
-            with _noting_trouble(warnings):
-                page = self._load_copy(mender.plain_copy())
-        if page is not None and mender is not None:
-            with _noting_trouble(warnings):
-                if mended := mender.for_picture(page.borrowed_fonts()):
-                    page = self._load_copy(mended)
-        if page is None:
+        if self._loaded is not None and (
+            page := self._loaded.load_page(number, self._is_media_box)
+        ):
+            parsed = _Parsed(page, None, unit, mender, warnings)
+        with _noting_trouble(warnings):
+            if mender is not None:
+                parsed = parsed or self._parse_copy(mender.plain_copy(), unit, mender, warnings)
+                if mended := mender.for_picture(parsed.page.borrowed_fonts()):
+                    original, parsed = parsed, self._parse_copy(mended, unit, mender, warnings)
+                    original.close()
+        if parsed is None:
             raise self._failure(number, "the page is missing or damaged")
-        return page
+        return parsed
 
-    def _load_copy(self, data: bytes) -> LoadedPage | None:
-        previous, self._copy = self._copy, LoadedPdf(Contents(None, data), b"")
-        page = self._copy.load_page(1)
-        if previous is not None:  # only now, so that the stand-in faces stay loaded
-            previous.close()
-        return page
+    def _parse_copy(
+        self, data: bytes, unit: float, mender: PageMender, warnings: list[str]
+    ) -> _Parsed:
+        copy = LoadedPdf(Contents(None, data), b"")
+        if (page := copy.load_page(1, self._is_media_box)) is None:
+            copy.close()
+            raise ValueError("PDFium cannot read its mended copy")
+        return _Parsed(page, copy, unit, mender, warnings)
 
     def _document_warnings(self, number: int) -> Iterator[str]:
         if self._loaded is not None and self._loaded.is_xfa:
@@ -141,6 +207,7 @@ class PdfDocument:
         if self._pages_drawn < _PAGES_PER_OPENING and self.bytes_held <= BYTES_PER_OPENING:
             return
         self._pages_drawn = 0
+        self._keep_parsed(0)
         if self._loaded is not None:
             worn = self._loaded
             self._loaded = LoadedPdf(self._contents, self._password)
@@ -150,7 +217,8 @@ class PdfDocument:
         entries = self._reader.pages[number - 1] if self._reader else None
         size = self._loaded and self._loaded.size_of(number)
         if entries is not None:
-            size = size or displayed_size(entries)
+            is_known = size and not self._is_media_box
+            size = size if is_known else displayed_size(entries, self._is_media_box)
         unit = 1.0 if entries is None else user_unit(entries)
         return (round(size[0] * unit, 3), round(size[1] * unit, 3)) if size else (0.0, 0.0)
 
@@ -165,21 +233,6 @@ class PdfDocument:
 
     def _failure(self, number: int, cause: str) -> InvalidDocument:
         return InvalidDocument(self._name, number, cause)
-
-
-def _shown_text(page: LoadedPage, mender: PageMender | None, warnings: list[str]) -> str:
-    """The page's own text, and then that of each annotation and form field on its own lines."""
-    if mender is not None:
-        with _noting_trouble(warnings):
-            copy = mender.without_hidden_text()
-            texts = read_texts(copy) if copy else [read_text(page)]
-            known, appearances = mender.annotation_texts()
-            drawn = iter(read_texts(appearances) if appearances else ())
-            texts += (
-                "\n".join((next(drawn) if t is None else t).strip().splitlines()) for t in known
-            )
-            return "\n".join(filter(None, texts))
-    return read_text(page)
 
 
 @contextlib.contextmanager

@@ -3,8 +3,10 @@
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
+from cpython.unicode cimport Py_UNICODE_ISSPACE
 from libc.math cimport ceil, fabs, floor
 from libc.stdint cimport uint32_t, uintptr_t
+from libc.string cimport memcpy
 
 from fastexec.cancellation cimport CancelFlag, flag_of, is_cancelled
 
@@ -15,6 +17,8 @@ import pypdfium2_raw
 
 include "binding/api.pyx"
 include "binding/documents.pyx"
+include "binding/surfaces.pyx"
 include "binding/pages.pyx"
 include "binding/placement.pyx"
 include "binding/objects.pyx"
+include "binding/words.pyx"

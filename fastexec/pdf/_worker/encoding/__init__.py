@@ -4,12 +4,14 @@ import io
 from collections.abc import Iterable
 
 from fastexec.pdf._options import ImageOptions
+from fastexec.pdf._tiff import TiffPage, lay_out
 from fastexec.pdf._worker.encoding.png import encode_png
 from fastexec.pdf._worker.encoding.tiff import encode_tiff
 from fastexec.pdf._worker.pixels.raster import Canvas
-from fastexec.pdf.results import CHANNELS
+from fastexec.pdf.results import BITS
 
-_MODES = {"gray": "L", "rgb": "RGB", "rgba": "RGBA"}
+_MODES = {"mono": "1", "gray": "L", "rgb": "RGB", "rgba": "RGBA"}
+_PPM_HEADERS = {"1": b"P4\n%d %d\n", "L": b"P5\n%d %d\n255\n", "RGB": b"P6\n%d %d\n255\n"}
 _WEBP_EFFORT = 2  # of 6. More takes twice as long, to save a few percent.
 _X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT, _INCH = 282, 283, 296, 2
 
@@ -24,11 +26,11 @@ class Encoder:
             return "RGB" if self._canvas.has_color() else "L"
         return _MODES[image_options.color]
 
-    def pixels(self, mode: str) -> memoryview:
+    def pixels(self, mode: str, *, inverted: bool = False) -> memoryview:
         """The rows, packed. They are valid until the next call."""
         canvas = self._canvas
-        pixels = self._scratch_of(canvas.width * canvas.height * CHANNELS[mode])
-        canvas.pack_rows(0, canvas.height, CHANNELS[mode], pixels)
+        pixels = self._scratch_of((canvas.width * BITS[mode] + 7) // 8 * canvas.height)
+        canvas.pack_rows(0, canvas.height, BITS[mode], pixels, inverted=inverted)
         return pixels
 
     def encode(
@@ -37,18 +39,21 @@ class Encoder:
         """The file, piece by piece."""
         canvas, dpi = self._canvas, scale * 72
         if image_options.format == "png":
-            return encode_png(canvas, CHANNELS[mode], dpi)
+            return encode_png(canvas, BITS[mode], dpi)
         if image_options.format == "tiff":
-            return encode_tiff(canvas, CHANNELS[mode], dpi)
+            return lay_out([self.tiff_page(mode, scale)])
         if image_options.format == "ppm":
-            magic = b"P5" if mode == "L" else b"P6"
-            return b"%s\n%d %d\n255\n" % (magic, canvas.width, canvas.height), self.pixels(mode)
+            header = _PPM_HEADERS[mode] % (canvas.width, canvas.height)
+            return header, self.pixels(mode, inverted=True)
         assert image_options.quality is not None
         if image_options.format == "jpeg":
             from fastexec.pdf._worker.encoding.jpeg import encode_jpeg  # it loads Pillow
 
             return [encode_jpeg(canvas, mode, image_options.quality, dpi, self._scratch_of)]
         return [self._encode_webp(mode, image_options.quality, dpi)]
+
+    def tiff_page(self, mode: str, scale: float) -> TiffPage:
+        return encode_tiff(self._canvas, BITS[mode], scale * 72)
 
     def _scratch_of(self, size: int) -> memoryview:
         if not size <= len(self._scratch) <= 4 * size + (64 << 20):

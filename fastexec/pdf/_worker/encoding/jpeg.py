@@ -35,7 +35,7 @@ def encode_jpeg(
     pixels = scratch(stride * height)
     for place, top in enumerate(encoded):
         count = min(band, canvas.height - top)
-        canvas.pack_rows(top, count, channels, pixels[place * band * stride :])
+        canvas.pack_rows(top, count, 8 * channels, pixels[place * band * stride :])
     image = Image.frombuffer(layout, (canvas.width, height), pixels, "raw", layout, 0, 1)  # type: ignore[arg-type]
     density = (min(dpi, _LARGEST_DPI),) * 2
     file = io.BytesIO()

@@ -14,18 +14,18 @@ _LEAD_BYTES = 8
 _STRIP_BYTES = 1 << 18
 
 
-def rows_per_strip(canvas: Canvas, channels: int) -> int:
-    return max(_STRIP_BYTES // (canvas.width * channels), 1)
+def rows_per_strip(canvas: Canvas, bits: int) -> int:
+    return max(_STRIP_BYTES // _row_size(canvas, bits), 1)
 
 
-def strips(canvas: Canvas, channels: int, margin: int = 0) -> Iterator[memoryview]:
+def strips(canvas: Canvas, bits: int, margin: int = 0) -> Iterator[memoryview]:
     """Each is valid until the next. Each row starts with `margin` zero bytes."""
-    stride = margin + canvas.width * channels
-    rows = min(rows_per_strip(canvas, channels), canvas.height)
+    stride = margin + _row_size(canvas, bits)
+    rows = min(rows_per_strip(canvas, bits), canvas.height)
     strip = memoryview(bytearray(rows * stride))
     for first in range(0, canvas.height, rows):
         count = min(rows, canvas.height - first)
-        canvas.pack_rows(first, count, channels, strip, margin)
+        canvas.pack_rows(first, count, bits, strip, margin)
         yield strip[: count * stride]
 
 
@@ -43,3 +43,7 @@ def deflate(pieces: Iterator[memoryview]) -> Iterator[bytes]:
         if deflated := deflater.compress(piece):
             yield deflated
     yield deflater.flush() + checksum.to_bytes(4)
+
+
+def _row_size(canvas: Canvas, bits: int) -> int:
+    return (canvas.width * bits + 7) // 8

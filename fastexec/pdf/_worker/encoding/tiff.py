@@ -1,51 +1,53 @@
-"""TIFF: strips deflated by ISA-L, which is many times faster than libtiff's zlib."""
+"""TIFF: strips deflated by ISA-L, which is many times faster than libtiff's zlib, or Group 4."""
 
-import itertools
-import struct
+import io
 
+from fastexec.pdf._tiff import LONG, RATIONAL, SHORT, TiffPage
 from fastexec.pdf._worker.encoding.strips import deflate, rows_per_strip, strips
 from fastexec.pdf._worker.pixels.raster import Canvas
 
-_HEADER_SIZE = 8
-_SHORT, _LONG, _RATIONAL = 3, 4, 5
-_DEFLATE, _INCH, _STRAIGHT_ALPHA = 8, 2, 2
-_BLACK_IS_ZERO, _RGB = 1, 2
+_GROUP_4, _DEFLATE, _INCH, _STRAIGHT_ALPHA = 4, 8, 2, 2
+_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
 
 
-def encode_tiff(canvas: Canvas, channels: int, dpi: float) -> list[bytes]:
-    """A header, the strips, and then the directory that describes them."""
-    deflated = [b"".join(deflate(iter([strip]))) for strip in strips(canvas, channels)]
-    sizes = list(map(len, deflated))
-    *offsets, end = itertools.accumulate(sizes, initial=_HEADER_SIZE)
-    resolution = [min(round(dpi * 1000), 2**32 - 1), 1000]
+def encode_tiff(canvas: Canvas, bits: int, dpi: float) -> TiffPage:
+    """`bits` is for one pixel."""
+    channels, resolution = max(bits // 8, 1), [min(round(dpi * 1000), 2**32 - 1), 1000]
+    if bits == 1:  # fax software expects one strip, with white as 0
+        compression, colors, rows = _GROUP_4, _WHITE_IS_ZERO, canvas.height
+        compressed = [_group_4(canvas)]
+    else:
+        compression, colors = _DEFLATE, _BLACK_IS_ZERO if channels == 1 else _RGB
+        rows = rows_per_strip(canvas, bits)
+        compressed = [b"".join(deflate(iter([strip]))) for strip in strips(canvas, bits)]
     fields = [
-        (256, _LONG, [canvas.width]),
-        (257, _LONG, [canvas.height]),
-        (258, _SHORT, [8] * channels),  # BitsPerSample
-        (259, _SHORT, [_DEFLATE]),
-        (262, _SHORT, [_BLACK_IS_ZERO if channels == 1 else _RGB]),
-        (273, _LONG, offsets),
-        (277, _SHORT, [channels]),
-        (278, _LONG, [rows_per_strip(canvas, channels)]),
-        (279, _LONG, sizes),
-        (282, _RATIONAL, resolution),
-        (283, _RATIONAL, resolution),
-        (296, _SHORT, [_INCH]),
+        (256, LONG, [canvas.width]),
+        (257, LONG, [canvas.height]),
+        (258, SHORT, [min(bits, 8)] * channels),  # BitsPerSample
+        (259, SHORT, [compression]),
+        (262, SHORT, [colors]),
+        (277, SHORT, [channels]),
+        (278, LONG, [rows]),
+        (282, RATIONAL, resolution),
+        (283, RATIONAL, resolution),
+        (296, SHORT, [_INCH]),
     ]
     if channels == 4:
-        fields.append((338, _SHORT, [_STRAIGHT_ALPHA]))
-    padding = bytes(end % 2)  # a directory starts on a word
-    start = end + len(padding)
-    return [struct.pack("<2sHI", b"II", 42, start), *deflated, padding, _directory(fields, start)]
+        fields.append((338, SHORT, [_STRAIGHT_ALPHA]))
+    return TiffPage(fields, compressed)
 
 
-def _directory(fields: list[tuple[int, int, list[int]]], start: int) -> bytes:
-    entries, long_values = struct.pack("<H", len(fields)), b""
-    long_values_start = start + 2 + 12 * len(fields) + 4
-    for tag, kind, numbers in fields:
-        value = struct.pack(f"<{len(numbers)}{'H' if kind == _SHORT else 'I'}", *numbers)
-        if len(value) > 4:
-            offset = long_values_start + len(long_values)
-            long_values, value = long_values + value, struct.pack("<I", offset)
-        entries += struct.pack("<HHI4s", tag, kind, 1 if kind == _RATIONAL else len(numbers), value)
-    return entries + bytes(4) + long_values
+def _group_4(canvas: Canvas) -> bytes:
+    from fastexec.pdf._worker.images import fax  # it loads Pillow
+
+    bits = memoryview(bytearray((canvas.width + 7) // 8 * canvas.height))
+    canvas.pack_rows(0, canvas.height, 1, bits, inverted=True)
+    if (strip := fax.encode_group_4(bits, canvas.width, canvas.height)) is not None:
+        return strip
+    # A Pillow that hides its libtiff does the same, after widening each bit to a byte.
+    from PIL import Image, TiffImagePlugin
+
+    image = Image.frombytes("1", (canvas.width, canvas.height), bytes(bits))
+    image.save(file := io.BytesIO(), "TIFF", compression="group4", strip_size=len(bits))
+    tags = TiffImagePlugin.TiffImageFile(io.BytesIO(file.getvalue())).tag_v2
+    return file.getvalue()[tags[273][0] :][: tags[279][0]]

@@ -1,10 +1,10 @@
-"""Decoding fax data to packed bits, with the libtiff that Pillow has loaded.
+"""Group 4 fax data to and from packed bits, with the libtiff that Pillow has loaded.
 
-PDFium and Pillow both give a byte for each pixel, which takes longer than the decoding.
+PDFium and Pillow both use a byte for each pixel, which takes longer than the coding.
 """
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 from posix.dlfcn cimport RTLD_LAZY, dlopen, dlsym
 
 import os
@@ -30,7 +30,17 @@ cdef void (*on_error)(void* options, Handler handler, void* context) noexcept no
 cdef void (*on_warning)(void* options, Handler handler, void* context) noexcept nogil
 cdef void* (*open_tiff)(int descriptor, const char* name, const char* mode, void*) noexcept nogil
 cdef Py_ssize_t (*read_strip)(void* tiff, uint32_t strip, void* data, Py_ssize_t) noexcept nogil
+cdef int (*set_field)(void* tiff, uint32_t tag, ...) noexcept nogil
+cdef Py_ssize_t (*write_strip)(void* tiff, uint32_t strip, void* data, Py_ssize_t) noexcept nogil
+cdef uint64_t (*strip_size)(void* tiff, uint32_t strip) noexcept nogil
 cdef void (*free_tiff)(void* tiff) noexcept nogil
+
+cdef enum:
+    TIFF_HEADER_SIZE = 8
+    WIDTH = 256
+    HEIGHT = 257
+    COMPRESSION = 259
+    GROUP_4 = 4
 
 # A library's handle also finds the symbols of those that it depends on.
 cdef void* library = dlopen(os.fsencode(_imaging.__file__), RTLD_LAZY)
@@ -48,6 +58,9 @@ is_available = (
     and bind(&on_warning, "TIFFOpenOptionsSetWarningHandlerExtR")
     and bind(&open_tiff, "TIFFFdOpenExt")
     and bind(&read_strip, "TIFFReadEncodedStrip")
+    and bind(&set_field, "TIFFSetField")
+    and bind(&write_strip, "TIFFWriteEncodedStrip")
+    and bind(&strip_size, "TIFFGetStrileByteCount")
     and bind(&free_tiff, "TIFFCleanup")
 )
 
@@ -88,3 +101,26 @@ cdef object read_strip_from(int descriptor, Py_ssize_t size):
             free_tiff(tiff)
         free_options(options)
     return None if complaints else bits
+
+
+def encode_group_4(unsigned char[::1] bits, uint32_t width, uint32_t height):
+    """One strip, from rows in which a set bit is black. None if libtiff cannot be called."""
+    cdef int descriptor = fx_create_memory_file() if is_available else -1
+    cdef unsigned char* data = &bits[0]
+    cdef Py_ssize_t length = len(bits)
+    cdef Py_ssize_t size = -1
+    if descriptor < 0:
+        return None
+    with nogil:
+        tiff = open_tiff(descriptor, "fax", "w", NULL)
+        if tiff != NULL:
+            set_field(tiff, WIDTH, width)
+            set_field(tiff, HEIGHT, height)
+            set_field(tiff, COMPRESSION, <int>GROUP_4)
+            if write_strip(tiff, 0, data, length) == length:
+                size = strip_size(tiff, 0)
+            free_tiff(tiff)
+    try:
+        return None if size < 0 else os.pread(descriptor, size, TIFF_HEADER_SIZE)
+    finally:
+        os.close(descriptor)

@@ -5,7 +5,7 @@ import functools
 
 from fastexec import CancellationTokenSource
 from fastexec.pdf._storage.sources import Contents
-from fastexec.pdf._worker.drawing.pdfium import DisplayList, LoadedPdf, Surface
+from fastexec.pdf._worker.drawing.pdfium import DisplayList, LoadedPdf, Surface, View
 from fastexec.pdf._worker.pixels.raster import Axis, Canvas, Samples, scale
 
 _SIDE, _CANVAS_SIDE, _TOLERANCE = 24, 40, 2
@@ -17,12 +17,14 @@ _PLACES = (b"9.9 0 0 -7.2 .9 8.1", b"24.3 0 0 26.1 11.7 9.9", b"0 10.8 -9 0 9.9 
 @functools.cache
 def is_pdfium_as_expected() -> bool:
     with contextlib.closing(LoadedPdf(Contents(None, _document()), b"")) as document:
-        page = document.load_page(1)
+        page = document.load_page(1, False)
         assert page is not None
         ours, theirs = Canvas(), Canvas()
         for canvas in (ours, theirs):
             canvas.reset(_CANVAS_SIDE, _CANVAS_SIDE, transparent=False)
-        surface = Surface(theirs, (0, 0, _CANVAS_SIDE, _CANVAS_SIDE), 0, False)
+        surface = Surface(
+            theirs, View((_CANVAS_SIDE,) * 2, (0, 0, _CANVAS_SIDE, _CANVAS_SIDE), 0), False
+        )
         page.draw(surface, CancellationTokenSource().token, annotations=False)
         for placed in DisplayList(page, surface).images:
             spans = (placed.ys, placed.xs) if placed.transposed else (placed.xs, placed.ys)
@@ -50,5 +52,5 @@ def _document() -> bytes:
 def _levels(canvas: Canvas) -> memoryview:
     canvas.finish(flatten=False)
     levels = memoryview(bytearray(canvas.width * canvas.height))
-    canvas.pack_rows(0, canvas.height, 1, levels)
+    canvas.pack_rows(0, canvas.height, 8, levels)
     return levels

@@ -97,9 +97,22 @@ class Appearances:
         is_unplaced_markup = subtype in _TEXT_MARKUP and "/QuadPoints" not in entries
         return subtype in shapes.SUBTYPES or subtype == "Stamp" or is_unplaced_markup
 
-    def supply(self, pdf: pikepdf.Pdf, annotations: list[Annotation]) -> None:
-        """Give each of a copied page's annotations what it lacks."""
-        lacking = [self._is_lacking(annotation) for annotation in annotations]
+    def _is_left_to_pdfium(self, annotation: Annotation) -> bool:
+        if annotation.subtype == "Widget" and (
+            annotation.appearance is None or self._remakes_fields
+        ):
+            return bool(text_of_field(annotation.entries))
+        return annotation.subtype == "FreeText" and "/AP" not in annotation.entries
+
+    def supply(self, pdf: pikepdf.Pdf, annotations: list[Annotation], *, for_words: bool) -> None:
+        """Give each of a copied page's annotations what it lacks.
+
+        `for_words` also makes the appearances that PDFium would, whose text it does not show us.
+        """
+        lacking = [
+            self._is_lacking(each) or (for_words and self._is_left_to_pdfium(each))
+            for each in annotations
+        ]
         for annotation, is_lacking in zip(annotations, lacking, strict=True):
             entries = annotation.entries
             if is_lacking and annotation.subtype in _TEXT_MARKUP:

@@ -5,8 +5,9 @@ import warnings
 from collections.abc import Iterable
 
 import pikepdf
-from pikepdf import Dictionary, Name
+from pikepdf import Dictionary, Matrix, Name, Rectangle
 
+from fastexec.pdf._worker.mending.contents import operands
 from fastexec.pdf._worker.reading import objects
 from fastexec.pdf._worker.reading.annotations import Annotation
 from fastexec.pdf._worker.reading.inventory import Inventory, parse_name
@@ -60,6 +61,27 @@ class PageCopy:
             )
             for stream in appearances
         ]
+        self._replace_pages(pages)
+
+    def show_in_place(self, annotations: list[Annotation]) -> None:
+        """Put a page for each of these in the place of its own, with only that one on it."""
+        pages = []
+        for annotation in annotations:
+            form = annotation.appearance
+            matrix = objects.numbers(form, "/Matrix")
+            box = Rectangle(*objects.as_rectangle(form.get("/BBox")) or (0, 0, 0, 0))
+            box = Matrix(*matrix).transform(box) if len(matrix) == 6 else box
+            rect = objects.as_rectangle(annotation.entries.get("/Rect"))
+            if rect and box.width and box.height:
+                x, y = (rect[2] - rect[0]) / box.width, (rect[3] - rect[1]) / box.height
+                placement = operands(x, 0, 0, y, rect[0] - x * box.llx, rect[1] - y * box.lly)
+                form.Subtype = Name.Form
+                pages.append(page := self.page.copy())
+                page.Annots, page.Resources = [], Dictionary(XObject=Dictionary(Form=form))
+                page.Contents = pikepdf.Stream(self.pdf, f"{placement} cm /Form Do".encode())
+        self._replace_pages(pages)
+
+    def _replace_pages(self, pages: list[Obj]) -> None:
         self.catalog.Pages.Kids = list(map(self.pdf.make_indirect, pages))
         self.catalog.Pages.Count = len(pages)
 

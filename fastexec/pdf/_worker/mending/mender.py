@@ -36,7 +36,7 @@ from fastexec.pdf._worker.reading.fonts import PdfFont
 from fastexec.pdf._worker.reading.inventory import Inventory, StreamCache
 from fastexec.pdf._worker.reading.layers import Layers
 from fastexec.pdf._worker.reading.objects import Obj
-from fastexec.pdf._worker.reading.reader import ObjectReader, visible_box
+from fastexec.pdf._worker.reading.reader import ObjectReader
 from fastexec.pdf._worker.reading.streams import filters_of, read_content
 
 _CAPTIONS = {
@@ -88,24 +88,25 @@ class PageMender:
         fonts = (font for font, user in inventory.fonts if borrowed_fonts or not user.is_in_page)
         if not is_wrong and not any(map(self._has_suspect_dictionary, fonts)):
             return None
-        copy, has_new_fonts = self._mended
+        copy, has_new_fonts = self._mend()
         return copy.to_bytes() if is_wrong or has_new_fonts else None
 
+    @functools.cached_property
     def without_hidden_text(self) -> bytes | None:
         """A copy to read the page's own text from, if any of its layers is hidden."""
         if all(map(self._reader.layers.shows, self.inventory.layer_markers)):
             return None
-        copy, _ = self._mended
+        copy, _ = self._mend()
         for content in self._inventory_of_copy(copy, Layers(copy.catalog)).contents:
             remove_hidden_text(copy.pdf, content)
         return copy.to_bytes()
 
-    def annotation_texts(self) -> tuple[list[str | None], bytes | None]:
-        """What each annotation says, and a document. Call it last, as it uses up the copy.
+    def annotation_texts(self, box: tuple[float, ...]) -> tuple[list[str | None], bytes | None]:
+        """What each annotation in that box says, and a document.
 
         A text is None if only the appearance tells. Each of those is a page of the document.
         """
-        box, form = visible_box(self._page), objects.dictionary(self._reader.catalog, "/AcroForm")
+        form = objects.dictionary(self._reader.catalog, "/AcroForm")
         shown = [each for each in self._annotations if not each.is_on_hidden_layer]
         texts: list[str | None] = []
         places = []
@@ -124,20 +125,37 @@ class PageMender:
                 places.append(place)
         if not places:
             return texts, None
-        copy, _ = self._mended
+        copy, _ = self._mend()
         copy.show_only([appearance_of(copy.page.Annots[place]) for place in places])
         return texts, copy.to_bytes()
+
+    @functools.cached_property
+    def annotations_in_place(self) -> bytes | None:
+        """A document with a page for each annotation that may have words, as the page has it."""
+        if not any(
+            each.subtype in _CAPTIONS or each.appearance is not None for each in self._annotations
+        ):
+            return None
+        copy, _ = self._mend(for_words=True)
+        drawn = annotations_of(copy.page, Layers(copy.catalog), self._options)
+        copy.show_in_place(
+            [
+                each
+                for each in drawn
+                if each.appearance is not None and not is_check_box(each.entries)
+            ]
+        )
+        return copy.to_bytes() if copy.catalog.Pages.Count else None
 
     def _copy(self) -> PageCopy:
         return PageCopy(self._reader, self._page, self.inventory, self._annotations)
 
-    @functools.cached_property
-    def _mended(self) -> tuple[PageCopy, bool]:
+    def _mend(self, *, for_words: bool = False) -> tuple[PageCopy, bool]:
         """The copy, and whether any of its fonts is new."""
         copy = self._copy()
         layers = Layers(copy.catalog)
         annotations = annotations_of(copy.page, layers, self._options)
-        Appearances(copy.form, self._catalog).supply(copy.pdf, annotations)
+        Appearances(copy.form, self._catalog).supply(copy.pdf, annotations, for_words=for_words)
         inventory = self._inventory_of_copy(copy, layers)
         fix_states(inventory.layer_markers, layers)
         for space in inventory.calibrated_grays:

@@ -118,29 +118,40 @@ cdef class Canvas:
         return bytes(self.rows)
 
     def pack_rows(
-        self, Py_ssize_t first, Py_ssize_t count, int channels, uint8_t[::1] target, int margin=0
+        self, Py_ssize_t first, Py_ssize_t count, int bits, uint8_t[::1] target, int margin=0,
+        bint inverted=False,
     ):
-        """Write rows as grey, RGB or RGBA, leaving `margin` bytes before each as they are."""
-        cdef Py_ssize_t stride = margin + self.width * channels
+        """Write rows as black and white, grey, RGB or RGBA, by the `bits` of one pixel.
+
+        `margin` bytes before each are left as they are. A bit is 1 for white, unless `inverted`.
+        """
+        cdef Py_ssize_t length = (self.width * bits + 7) // 8
         cdef const uint32_t* pixels = self.pixels + first * self.width
         cdef const char* kinds = self.rows
+        cdef uint8_t flip = 255 if inverted and bits == 1 else 0
         cdef Py_ssize_t row
-        if channels not in (1, 3, 4) or margin < 0:
-            raise ValueError("a pixel has 1, 3 or 4 channels, and a margin is not negative")
-        if first < 0 or not 0 < count <= self.height - first or count * stride > len(target):
-            raise ValueError("the rows must lie on the canvas and fit the target")
+        if bits not in (1, 8, 24, 32) or margin < 0:
+            raise ValueError("a pixel has 1, 8, 24 or 32 bits, and a margin is not negative")
+        if first < 0 or not 0 < count <= self.height - first:
+            raise ValueError("the rows must lie on the canvas")
+        if count * (margin + length) > len(target):
+            raise ValueError("the rows must fit the target")
         cdef uint8_t* packed = &target[0] + margin
+        levels_of_bits = bytearray(b"\xff") * (8 * length if bits == 1 else 0)
+        cdef uint8_t* levels = levels_of_bits
         with nogil:
             for row in range(first, first + count):
                 if kinds[row] == BLANK:
-                    memset(packed, <uint8_t>self.paper, self.width * channels)
-                elif channels == 4:
+                    memset(packed, <uint8_t>self.paper ^ flip, length)
+                elif bits == 32:
                     pack_rgba(pixels, packed, self.width)
-                elif channels == 3:
+                elif bits == 24:
                     pack_rgb(<const uint8_t*>pixels, packed, self.width)
                 elif kinds[row] == GRAY:
-                    pack_gray(pixels, packed, self.width)
+                    pack_gray(pixels, levels if bits == 1 else packed, self.width)
                 else:
-                    pack_luma(pixels, packed, self.width)
+                    pack_luma(pixels, levels if bits == 1 else packed, self.width)
+                if bits == 1 and kinds[row] != BLANK:
+                    pack_bits(levels, packed, length, flip)
                 pixels += self.width
-                packed += stride
+                packed += margin + length

@@ -18,7 +18,13 @@ class Canvas:
     def has_color(self) -> bool: ...
     def inked_rows(self) -> bytes: ...
     def pack_rows(
-        self, first: int, count: int, channels: int, target: memoryview, margin: int = 0
+        self,
+        first: int,
+        count: int,
+        bits: int,
+        target: memoryview,
+        margin: int = 0,
+        inverted: bool = False,
     ) -> None: ...
 
 @final

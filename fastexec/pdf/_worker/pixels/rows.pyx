@@ -8,6 +8,7 @@ cdef extern from *:
         uint32_t*, const uint32_t*, Py_ssize_t, const uint32_t*, Py_ssize_t);
     VECTORISED static void pack_luma(const uint32_t*, uint8_t*, Py_ssize_t);
     VECTORISED static void pack_gray(const uint32_t*, uint8_t*, Py_ssize_t);
+    VECTORISED static void pack_bits(const uint8_t*, uint8_t*, Py_ssize_t, uint8_t);
     VECTORISED static void pack_rgb(const uint8_t*, uint8_t*, Py_ssize_t);
     VECTORISED static void pack_rgba(const uint32_t*, uint8_t*, Py_ssize_t);
     """
@@ -99,6 +100,18 @@ cdef void pack_gray "pack_gray" (
     cdef Py_ssize_t index
     for index in range(count):
         packed[index] = <uint8_t>pixels[index]
+
+
+cdef void pack_bits "pack_bits" (
+    const uint8_t* levels, uint8_t* packed, Py_ssize_t count, uint8_t flip
+) noexcept nogil:
+    """A set bit for each level from 128 up, `count` bytes of them, with the first pixel highest."""
+    cdef uint64_t eight
+    cdef Py_ssize_t index
+    for index in range(count):
+        memcpy(&eight, levels + 8 * index, 8)
+        # The product gathers each byte's top bit into its own top byte.
+        packed[index] = ((eight >> 7 & 0x0101010101010101ULL) * 0x8040201008040201ULL >> 56) ^ flip
 
 
 cdef void pack_rgb "pack_rgb" (

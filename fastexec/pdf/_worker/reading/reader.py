@@ -77,6 +77,13 @@ class ObjectReader:
                     waiting += objects.as_list(entry) if is_list else [entry]
         return True
 
+    def metadata(self) -> dict[str, str]:
+        """The entries of its information dictionary that are text."""
+        with contextlib.suppress(*objects.QPDF_ERRORS):
+            entries = objects.dictionary(self.pdf.trailer, "/Info").items()
+            return {key[1:]: text for key, value in entries if (text := objects.as_text(value))}
+        return {}
+
     @functools.cached_property
     def portfolio_members(self) -> list[str]:
         """The names of the files in it, if it is a portfolio."""
@@ -89,17 +96,17 @@ def user_unit(page: Obj) -> float:
     return unit if unit > 0 else 1.0
 
 
-def visible_box(page: Obj) -> tuple[float, ...]:
+def _visible_box(page: Obj, is_media_box: bool) -> tuple[float, ...]:
     """In the page's own units, as PDFium works it out."""
     media = objects.as_rectangle(objects.inherited(page, "/MediaBox"))
     media = media if media and _has_area(media) else _LETTER
     crop = objects.as_rectangle(objects.inherited(page, "/CropBox"))
-    crop = crop if crop and _has_area(crop) else media
+    crop = crop if crop and _has_area(crop) and not is_media_box else media
     return (*map(max, media[:2], crop[:2]), *map(min, media[2:], crop[2:]))
 
 
-def displayed_size(page: Obj) -> tuple[float, float]:
-    if not _has_area(box := visible_box(page)):
+def displayed_size(page: Obj, is_media_box: bool) -> tuple[float, float]:
+    if not _has_area(box := _visible_box(page, is_media_box)):
         return 0.0, 0.0
     width, height = box[2] - box[0], box[3] - box[1]
     [rotation, *_] = objects.as_numbers(objects.inherited(page, "/Rotate")) or [0]

@@ -118,6 +118,11 @@ cdef unsigned long (*FPDFImageObj_GetImageDataRaw)(
     void*, void* data, unsigned long room
 ) noexcept nogil
 cdef void* (*FPDFImageObj_GetBitmap)(void* image) noexcept nogil
+cdef void (*FPDFPage_SetCropBox)(void* page, float, float, float, float) noexcept nogil
+cdef void (*FPDF_RenderPageBitmapWithMatrix)(void*, void*, Matrix*, Rect* clip, int) noexcept nogil
+cdef int (*FPDFText_CountChars)(void* text) noexcept nogil
+cdef uint32_t (*FPDFText_GetUnicode)(void* text, int index) noexcept nogil
+cdef int (*FPDFText_GetLooseCharBox)(void* text, int index, Rect* box) noexcept nogil
 
 
 cdef int bind(void* pointer, str name) except -1:
@@ -185,3 +190,8 @@ bind(&FPDFFont_GetBaseFontName, "FPDFFont_GetBaseFontName")
 bind(&FPDFImageObj_GetImagePixelSize, "FPDFImageObj_GetImagePixelSize")
 bind(&FPDFImageObj_GetImageDataRaw, "FPDFImageObj_GetImageDataRaw")
 bind(&FPDFImageObj_GetBitmap, "FPDFImageObj_GetBitmap")
+bind(&FPDFPage_SetCropBox, "FPDFPage_SetCropBox")
+bind(&FPDF_RenderPageBitmapWithMatrix, "FPDF_RenderPageBitmapWithMatrix")
+bind(&FPDFText_CountChars, "FPDFText_CountChars")
+bind(&FPDFText_GetUnicode, "FPDFText_GetUnicode")
+bind(&FPDFText_GetLooseCharBox, "FPDFText_GetLooseCharBox")

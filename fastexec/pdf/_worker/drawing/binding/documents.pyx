@@ -10,7 +10,7 @@ cdef class LoadedPdf:
     cdef object contents  # PDFium borrows its data
     cdef void* form  # made for the first page that has a field
     cdef object form_callbacks  # must outlive that
-    cdef LoadedPage latest_page
+    cdef set open_pages
     cdef readonly int page_count
     cdef readonly bint was_repaired
     cdef readonly bint is_xfa
@@ -18,7 +18,7 @@ cdef class LoadedPdf:
     def __cinit__(self, contents, bytes password):
         """Raises LoadError."""
         cdef bytes data = contents.data
-        self.contents = contents
+        self.contents, self.open_pages = contents, set()
         if contents.path is not None:
             self.handle = FPDF_LoadDocument(os.fsencode(contents.path), password)
         else:
@@ -30,7 +30,8 @@ cdef class LoadedPdf:
         self.is_xfa = FPDF_GetFormType(self.handle) == FORMTYPE_XFA_FULL
 
     def close(self):
-        self.release_page()
+        for page in list(self.open_pages):
+            page.close()
         FPDFDOC_ExitFormFillEnvironment(self.form)
         FPDF_CloseDocument(self.handle)
         self.form = self.handle = NULL
@@ -42,23 +43,23 @@ cdef class LoadedPdf:
             return None
         return size.width, size.height
 
-    def load_page(self, int number):
-        """The page, or None if it is missing. It is open until the next is loaded."""
+    def load_page(self, int number, bint is_media_box):
+        """The page, or None if it is missing. Once a page has been its MediaBox, it stays so."""
         cdef void* handle
         with nogil:
             handle = FPDF_LoadPage(self.handle, number - 1)
-        # Only now, since PDFium drops a font and its glyphs when no open page uses it.
-        self.release_page()
-        if handle != NULL:
-            self.latest_page = LoadedPage.__new__(LoadedPage)
-            self.latest_page.open(self, handle)
-        return self.latest_page
-
-    cpdef release_page(self):
-        """Close the page that was loaded last."""
-        if self.latest_page is not None:
-            self.latest_page.close()
-            self.latest_page = None
+        if handle == NULL:
+            return None
+        cdef LoadedPage page = LoadedPage.__new__(LoadedPage)
+        page.open(self, handle, is_media_box)
+        if is_media_box:
+            cropped = page.box
+            FPDFPage_SetCropBox(handle, 0, 0, 0, 0)  # PDFium ignores an empty one
+            page.open(self, handle, True)
+            if page.box != cropped:  # parsing has cut its shadings to the old box
+                page.close()
+                return self.load_page(number, True)
+        return page
 
     cdef void* get_form(self) except? NULL:
         """Even without /AcroForm: a file can have filled fields and no such entry."""

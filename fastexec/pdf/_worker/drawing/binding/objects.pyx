@@ -58,8 +58,8 @@ cdef class DisplayList:
     cdef bint has_clipping_text  # PDFium does not show which objects it clips
 
     def __cinit__(self, LoadedPage page not None, Surface surface not None):
-        cdef Matrix to_surface = page_to_surface(page, surface)
-        cdef Clip canvas = Clip(True, 0, 0, surface.canvas.width, surface.canvas.height)
+        cdef Matrix to_surface = page_to_view(page, surface.view)
+        cdef Clip canvas = Clip(True, 0, 0, surface.view.width, surface.view.height)
         cdef int index
         self.page, self.images = page, []
         for index in range(FPDFPage_CountObjects(page.handle)):

@@ -1,10 +1,5 @@
 # A parsed page, and the drawing of it.
 
-cdef int NO_ANTIALIASING = (
-    FPDF_RENDER_NO_SMOOTHTEXT | FPDF_RENDER_NO_SMOOTHPATH | FPDF_RENDER_NO_SMOOTHIMAGE
-)
-
-
 cdef int need_to_pause(Pause* pause) noexcept nogil:
     return is_cancelled(pause.flag)
 
@@ -18,15 +13,18 @@ cdef class LoadedPage:
     cdef readonly tuple size
     """As it is displayed, in its own units."""
     cdef readonly int rotation
+    cdef readonly bint is_media_box
 
-    cdef int open(self, LoadedPdf document, void* handle) except -1:
-        self.document, self.handle = document, handle
+    cdef int open(self, LoadedPdf document, void* handle, bint is_media_box) except -1:
+        self.document, self.handle, self.is_media_box = document, handle, is_media_box
+        document.open_pages.add(self)
         self.size = FPDF_GetPageWidthF(handle), FPDF_GetPageHeightF(handle)
         self.rotation = 90 * FPDFPage_GetRotation(handle)
         FPDF_GetPageBoundingBox(handle, &self.visible)
         return 0
 
-    cdef void close(self) noexcept:
+    def close(self):
+        self.document.open_pages.discard(self)
         self.release_fields()
         with nogil:
             FPDF_ClosePage(self.handle)
@@ -66,27 +64,67 @@ cdef class LoadedPage:
         cdef Pause pause = Pause(1, need_to_pause, flag_of(token))
         cdef int flags = surface.flags | (FPDF_ANNOT if annotations else 0)
         cdef int status
+        cdef View view = surface.view
         with nogil:
             status = FPDF_RenderPageBitmap_Start(
-                surface.bitmap, self.handle, surface.left, surface.top, surface.width,
-                surface.height, surface.turns, flags, &pause,
+                surface.bitmap, self.handle, -view.left, -view.top, view.page_width,
+                view.page_height, view.turns, flags, &pause,
             )
             FPDF_RenderPage_Close(self.handle)
         token.throw_if_cancelled()
         return status == FPDF_RENDER_DONE
 
+    def draw_through(self, Surface surface not None, int side, *, bint annotations):
+        """Like draw(), by way of a corner of a bitmap of this side. It cannot be cancelled.
+
+        PDFium decodes a JPEG with no more detail than its bitmap could hold, which would blur a
+        small part of a page. The rest of this bitmap is never touched, and so takes no memory.
+        """
+        cdef View view = surface.view
+        cdef int flags = surface.flags | (FPDF_ANNOT if annotations else 0)
+        cdef Matrix matrix = upright_to_view(self, view)
+        cdef Rect clip = Rect(0, 0, view.width, view.height)
+        cdef void* large = FPDFBitmap_CreateEx(
+            max(side, view.width), max(side, view.height), FPDFBitmap_BGRA, NULL, 0
+        )
+        if large == NULL:
+            raise MemoryError()
+        with nogil:
+            copy_corner(large, surface.bitmap, view.width, view.height)
+            FPDF_RenderPageBitmapWithMatrix(large, self.handle, &matrix, &clip, flags)
+            copy_corner(surface.bitmap, large, view.width, view.height)
+            FPDFBitmap_Destroy(large)
+
     def draw_fields(self, Surface surface not None, *, bint annotations):
         cdef int flags = surface.flags | (FPDF_ANNOT if annotations else 0)
+        cdef View view = surface.view
         with nogil:
             FPDF_FFLDraw(
-                self.form, surface.bitmap, self.handle, surface.left, surface.top, surface.width,
-                surface.height, surface.turns, flags,
+                self.form, surface.bitmap, self.handle, -view.left, -view.top, view.page_width,
+                view.page_height, view.turns, flags,
             )
         self.release_fields()
 
-    def text(self):
-        """All that lies inside its visible box, as PDFium gives it."""
-        cdef Rect box = self.visible
+    def box_shown(self, View view not None):
+        """The (left, bottom, right, top) of it that the view shows."""
+        if (view.width, view.height) == (view.page_width, view.page_height):
+            return self.box
+        cdef Matrix m = page_to_view(self, view)
+        xs, ys = (-m.e, view.width - m.e), (-m.f, view.height - m.f)
+        if m.a == 0:
+            xs, ys = sorted([y / m.b for y in ys]), sorted([x / m.c for x in xs])
+        else:
+            xs, ys = sorted([x / m.a for x in xs]), sorted([y / m.d for y in ys])
+        return xs[0], ys[0], xs[1], ys[1]
+
+    def words(self, View view not None):
+        return read_words(self, view)
+
+    def text(self, View view):
+        """All that lies inside the view or else the page, as PDFium gives it."""
+        cdef Rect box
+        shown = self.box if view is None else self.box_shown(view)
+        box.left, box.bottom, box.right, box.top = shown
         cdef void* text = FPDFText_LoadPage(self.handle)
         cdef int count
         try:
@@ -111,27 +149,3 @@ cdef class LoadedPage:
         failures = []
         visit_page(self.handle, note_undecodable_image, failures)
         return bool(failures)
-
-
-@cython.final
-cdef class Surface:
-    """A canvas as PDFium sees it, and where on it a page goes."""
-
-    cdef object canvas
-    cdef void* bitmap
-    cdef int left, top, width, height  # of the whole page
-    cdef int turns
-    cdef int flags
-
-    def __cinit__(self, canvas, tuple area, int turns, bint is_draft):
-        """`area` is the page's (left, top, width, height), which may reach past the canvas."""
-        cdef void* pixels = <void*><uintptr_t>canvas.address
-        self.canvas, self.turns = canvas, turns
-        self.left, self.top, self.width, self.height = area
-        self.flags = NO_ANTIALIASING if is_draft else 0
-        self.bitmap = FPDFBitmap_CreateEx(
-            canvas.width, canvas.height, FPDFBitmap_BGRA, pixels, canvas.width * 4
-        )
-
-    def __dealloc__(self):
-        FPDFBitmap_Destroy(self.bitmap)

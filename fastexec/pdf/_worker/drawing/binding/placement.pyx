@@ -32,27 +32,36 @@ cdef Matrix product(Matrix first, Matrix m) noexcept nogil:
     )
 
 
-cdef Matrix page_to_surface(LoadedPage page, Surface surface) except *:
+cdef Matrix page_to_view(LoadedPage page, View view) except *:
     cdef Rect box = page.visible
-    cdef float across = page.size[0]
-    cdef float up = page.size[1]
-    cdef float width = surface.width
-    cdef float height = surface.height
-    cdef float left = surface.left
-    cdef float top = surface.top
     cdef Matrix[4] upright = [
         Matrix(1, 0, 0, 1, -box.left, -box.bottom),
         Matrix(0, -1, 1, 0, -box.bottom, box.right),
         Matrix(-1, 0, 0, -1, box.right, box.top),
         Matrix(0, 1, -1, 0, box.top, -box.left),
     ]
+    return product(upright[page.rotation // 90], displayed_to_view(page, view))
+
+
+cdef Matrix upright_to_view(LoadedPage page, View view) except *:
+    """From the page as it is displayed, with y running down."""
+    return product(Matrix(1, 0, 0, -1, 0, page.size[1]), displayed_to_view(page, view))
+
+
+cdef Matrix displayed_to_view(LoadedPage page, View view) except *:
+    cdef float across = page.size[0]
+    cdef float up = page.size[1]
+    cdef float width = view.page_width
+    cdef float height = view.page_height
+    cdef float left = -view.left
+    cdef float top = -view.top
     cdef Matrix[4] turned = [
         Matrix(width / across, 0, 0, -height / up, left, top + height),
         Matrix(0, height / across, width / up, 0, left, top),
         Matrix(-width / across, 0, 0, height / up, left + width, top),
         Matrix(0, -height / across, -width / up, 0, left + width, top + height),
     ]
-    return product(upright[page.rotation // 90], turned[surface.turns])
+    return turned[view.turns]
 
 
 cdef Clip clip_of(void* item, Matrix to_surface, Clip outer) noexcept nogil:
