@@ -124,10 +124,18 @@ class Page:
             with open(path, "wb") as file:
                 file.write(self.data)
             return
-        compression = "group4" if self.mode == "1" else "tiff_adobe_deflate"
-        image = self.to_pil()
-        lossy = {"quality": 90} if os.fspath(path).lower().endswith(("jpg", "jpeg", "webp")) else {}
-        image.save(path, None, dpi=image.info["dpi"], compression=compression, **lossy)
+        from PIL import Image
+
+        image, extension = self.to_pil(), os.path.splitext(path)[1].lower()
+        settings: dict[str, Any] = {"dpi": image.info["dpi"]}
+        if extension in (".tif", ".tiff"):
+            settings["compression"] = "group4" if self.mode == "1" else "tiff_adobe_deflate"
+        if extension in (".jpg", ".jpeg", ".webp"):
+            settings["quality"] = 90
+        if self.mode == "RGBA" and extension not in (".png", ".webp", ".tif", ".tiff"):
+            paper = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(paper, image).convert("RGB")
+        image.save(path, **settings)
 
     @property
     def __array_interface__(self) -> dict[str, Any]:

@@ -213,3 +213,20 @@ def test_a_missing_extra_is_named():
             print(error)
     """)
     assert "pip install '.[dask]'" in output
+
+
+def test_streams_documents_and_every_kind_of_output_are_as_on_one_machine(remote, renderer):
+    source = write_pdf(Path("a.pdf"), *numbered_pages(5))
+    options = {"words": True, "box": "media", "variants": {"tile": {"region": (9, 9, 90, 90)}}}
+
+    def results(by, folder):
+        assert (
+            by.render_files(source, folder, multipage=True, color="mono", **options).rendered == 5
+        )
+        assert by.render_files(source, folder, multipage=True, color="mono", **options).skipped == 5
+        error, *pages = by.stream([("bad", b"x"), pdf.Document(source)], **options)
+        drawn = [(page.source, page.data, page.words, page.variants["tile"].data) for page in pages]
+        return files_in(folder), error.source, drawn, by.info(source).result().pdf_version
+
+    assert results(remote, "remote") == results(renderer, "local")
+    assert remote.get_stats().succeeded_count >= 5

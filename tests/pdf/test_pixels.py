@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from fastexec import pdf
+from fastexec.pdf._tiff import lay_out
 from fastexec.pdf._worker.encoding.png import encode_png
 from fastexec.pdf._worker.encoding.strips import deflate
 from fastexec.pdf._worker.encoding.tiff import encode_tiff
@@ -135,8 +136,9 @@ def test_any_canvas_is_flattened_and_encoded_exactly(width, height, grey, seed):
 
     alpha = rgba[..., 3:] / 255
     expected = numpy.round(rgba[..., :3] * alpha + 255 * (1 - alpha))
-    for encode in (encode_png, encode_tiff):
-        data = b"".join(encode(canvas, 3 if canvas.has_color() else 1, 150))
+    bits = 24 if canvas.has_color() else 8
+    for pieces in (encode_png(canvas, bits, 150), lay_out([encode_tiff(canvas, bits, 150)])):
+        data = b"".join(pieces)
         Image.open(io.BytesIO(data)).verify()
         assert (numpy.asarray(Image.open(io.BytesIO(data)).convert("RGB")) == expected).all()
 

@@ -67,6 +67,7 @@ def test_the_manifest_and_json_have_the_same_record(render):
         "box": [0, 0, 144, 72],
         "rotation": 90,
         "scale": 2,
+        "region": None,
         "seconds": pytest.approx(10, abs=10),
         "warnings": [],
         "error_type": None,

@@ -169,7 +169,6 @@ class Batch:
             failed = [each for each in reviewed if isinstance(each, Record) and each.error]
             missing = [] if failed else list(self._options.document.pages.within(page_count))
             reviewed = [*failed, *missing]
-            document.spool = PageSpool(self._sink) if missing else None
         try:
             self._options.check_pages(named.source.name, page_count)
             if missing:
@@ -179,6 +178,8 @@ class Batch:
         except RenderError as error:
             self._fail_source(error, document)
             return
+        if missing and self._options.output.multipage:
+            document.spool = PageSpool(self._sink)
         self._state.clear_failure(named.source.name, version)
         document.pages.extend(missing)
         self._note_size(len(reviewed))

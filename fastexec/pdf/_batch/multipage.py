@@ -1,6 +1,7 @@
 """Collecting a document's pages, in whatever order they come, into one TIFF file."""
 
 import pickle
+import weakref
 from collections.abc import Iterator
 
 from fastexec import CancellationToken
@@ -17,9 +18,7 @@ class PageSpool:
         self._sink = sink
         self._file = sink.open_scratch_file()
         self._positions: dict[int | None, int] = {}
-
-    def close(self) -> None:
-        self._file.close()
+        self.close = weakref.finalize(self, self._file.close)
 
     def add(self, page: HeldPage) -> None:
         """Raises OSError."""

@@ -10,6 +10,7 @@ from typing import Any
 
 VARIANT_NAME = "[A-Za-z0-9_-]{1,64}"
 
+_VARIANT_FLAGS = {"annotations", "forms", "draft", "exact", "round_up", "stretch"}
 _SMALLEST_MEMORY_LIMIT = 1 << 20
 
 
@@ -101,8 +102,10 @@ def _parse_variant(text: Any) -> tuple[str, dict[str, Any]]:
             options[option] = {"true": True, "false": False}.get(
                 value.strip().lower(), value.strip()
             )
-        elif option:
+        elif option.removeprefix("no_") in _VARIANT_FLAGS:
             options[option.removeprefix("no_")] = not option.startswith("no_")
+        elif option:
+            raise ValueError(f"{setting!r} has no value, as max-side=256 has")
     return name.strip(), options
 
 

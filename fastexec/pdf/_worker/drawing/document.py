@@ -139,7 +139,8 @@ class PdfDocument:
         were drawn at another scale. So only regions of one scale, and variants, share a parse.
         """
         image = options.image
-        key = (number, image.annotations, image.region and (image.dpi, image.size, image.max_side))
+        scale = image.region and (image.dpi, image.size, image.max_side)
+        key = (number, image.annotations, image.forms, scale)
         kept = self._parsed.pop(key, None)
         if kept is not None and (image.region or is_variant):
             self._parsed[key] = kept

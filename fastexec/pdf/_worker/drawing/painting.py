@@ -17,6 +17,9 @@ from fastexec.pdf._worker.reading.streams import filters_of
 from fastexec.pdf.results import Geometry
 
 _REDUCIBLE = {"DCTDecode", "JPXDecode"}
+# PDFium misplaces a glyph that starts left of its bitmap, which would show as a seam between tiles.
+# It draws type of over 50 pixels as paths, which it places well.
+_WIDEST_GLYPH = 64
 _LONGEST_SIDE = 16_000  # a bitmap of it takes a gigabyte of address space
 
 
@@ -40,11 +43,11 @@ def paint(
     """Return False if PDFium fails."""
     page, inventory, types = scene
     has_paper = options.color != "rgba"
+    margin = min(geometry.region[0], _WIDEST_GLYPH)
     # Blend modes must not see the paper, so such pages get it afterwards.
-    canvas.reset(
-        geometry.width, geometry.height, transparent=not has_paper or page.has_transparency
-    )
-    surface = Surface(canvas, view, options.draft)
+    is_clear = not has_paper or page.has_transparency
+    canvas.reset(margin + geometry.width, geometry.height, transparent=is_clear)
+    surface = Surface(canvas, view.widened(margin), options.draft)
     # PDFium is slow to find that a page's hundred links have nothing to draw.
     annotations = options.annotations and (types is None or bool(types))
     has_fields = options.forms and (types is None or "Widget" in types)
@@ -75,6 +78,8 @@ def paint(
         objects.show_only(0, objects.length)  # for reading the text
     if has_fields:
         page.draw_fields(surface, annotations=annotations)
+    if margin:
+        canvas.cut_left(margin)
     canvas.finish(flatten=has_paper)
     return True
 

@@ -47,6 +47,7 @@ class LoadedPage:
 @final
 class View:
     def __new__(cls, size: tuple[int, ...], region: tuple[int, ...], turns: int) -> View: ...
+    def widened(self, columns: int) -> View: ...
 
 @final
 class Surface:

@@ -65,6 +65,18 @@ cdef class Canvas:
                     memset(self.pixels + row * self.width, <uint8_t>self.paper, self.width * 4)
         return self.paper_until
 
+    def cut_left(self, int columns):
+        """Drop so many columns, before finish()."""
+        cdef Py_ssize_t row, width = self.width - columns
+        if not 0 <= columns < self.width or self.rows is not None:
+            raise ValueError("only part of an unfinished canvas can be cut off")
+        with nogil:
+            for row in range(self.height):
+                memmove(
+                    self.pixels + row * width, self.pixels + row * self.width + columns, width * 4
+                )
+        self.width, self.paper_until = width, width * self.height
+
     def finish(self, *, bint flatten):
         """End the drawing. `flatten` puts white paper behind it, if it began clear."""
         self.rows = bytearray(self.height)

@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport ceil, floor
 from libc.stdint cimport uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 
 # The compiler vectorises the loops in the included files. Where it can, it builds each one for

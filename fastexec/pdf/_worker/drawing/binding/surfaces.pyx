@@ -19,6 +19,11 @@ cdef class View:
         self.width, self.height = region[2] - self.left, region[3] - self.top
         self.turns = turns
 
+    def widened(self, int columns):
+        """With so many more on its left."""
+        region = self.left - columns, self.top, self.left + self.width, self.top + self.height
+        return View((self.page_width, self.page_height), region, self.turns)
+
 
 @cython.final
 cdef class Surface:
