@@ -21,7 +21,7 @@ LAYERS = [  # each may import from itself and from those above it here
     ["futures"],
     ["__init__"],
     ["pdf"],
-    ["cli"],
+    ["cli", "pdf2image"],
     ["__main__"],
 ]
 LAYER_OF = {part: number for number, parts in enumerate(LAYERS) for part in parts}
