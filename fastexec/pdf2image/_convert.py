@@ -1,7 +1,6 @@
 """Pages as Pillow images, in memory or in a folder."""
 
 import contextlib
-import io
 import operator
 import os
 from typing import cast
@@ -12,6 +11,7 @@ from fastexec import pdf
 from fastexec.pdf.options import Path
 from fastexec.pdf2image._encoding import Encoding, JpegOptions
 from fastexec.pdf2image._geometry import Size, geometry, sized_pages
+from fastexec.pdf2image._images import image_of
 from fastexec.pdf2image._names import OutputFile, stems
 from fastexec.pdf2image._reading import Reading
 from fastexec.pdf2image.exceptions import PDFSyntaxError
@@ -83,6 +83,8 @@ def convert_from_path(
     encoding = Encoding(fmt, jpegopt, transparent, grayscale)
     options = geometry(dpi, size, use_cropbox) | encoding.options
     options["annotations"] = options["forms"] = not hide_annotations
+    if widen := encoding.extension == "ppm" and output_folder is None:
+        options["color"] = "auto"
 
     first = max(operator.index(first_page or 1), 1)
     last = None if last_page is None else operator.index(last_page)
@@ -114,8 +116,8 @@ def convert_from_path(
                 if paths:
                     with open(paths[page.number - first], "wb") as file:
                         file.write(data)
-                else:  # BytesIO shares the bytes, and Pillow reads only the header for now
-                    images.append(Image.open(io.BytesIO(data)))
+                else:
+                    images.append(image_of(data, widen))
     except pdf.InvalidDocument as error:
         raise PDFSyntaxError(str(error)) from error
     if output_folder is None:

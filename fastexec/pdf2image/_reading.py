@@ -53,8 +53,8 @@ class Reading:
             stop.cancel_after(left)
         try:
             # The token alone would not free a worker that is stuck inside one drawing call.
-            with pdf.render_pages(
-                self._source,
+            with pdf.stream(  # it draws further ahead than render_pages(), and starts sooner
+                [self._source],
                 pages=f"{first}-{last or ''}",
                 password=self._passwords,
                 timeout=left,
@@ -68,14 +68,16 @@ class Reading:
         finally:
             stop.cancel()  # which drops its timer
 
-    def _unless_past_the_end(self, pages: Iterator[pdf.Page], first: int) -> Iterator[pdf.Page]:
-        try:
-            yield from pages
-        except pdf.RenderError as error:
+    def _unless_past_the_end(
+        self, pages: Iterator[pdf.Page | pdf.RenderError], first: int
+    ) -> Iterator[pdf.Page]:
+        for item in pages:
+            if isinstance(item, pdf.Page):
+                yield item
             # Only now is info() worth its cost, which grows with the document. It raises if the
             # document is at fault.
-            if error.page is not None or first <= self.info().page_count:
-                raise
+            elif item.page is not None or first <= self.info().page_count:
+                raise item
 
     def _time_left(self) -> float | None:
         if self._timeout is None:

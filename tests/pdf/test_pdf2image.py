@@ -3,6 +3,7 @@
 import inspect
 import io
 import os
+import pickle
 import re
 import time
 from pathlib import Path
@@ -57,6 +58,23 @@ def test_the_defaults():
         "",
     )
     assert (image.getpixel((70, 2130)), image.getpixel((0, 0))) == ((255, 0, 0), (255, 255, 255))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda image: image,
+        lambda image: image.copy(),
+        lambda image: image.crop((0, 0, 50, 50)),
+        lambda image: pickle.loads(pickle.dumps(image)),
+    ],
+)
+def test_a_page_without_colour_is_rgb_too(use):
+    [image] = convert_from_bytes(make_pdf(Page("0.2 g 0 62 10 10 re f")), 72)
+    assert (image.mode, image.format, image.size) == ("RGB", "PPM", (144, 72))
+    used = use(image)
+    used.putpixel((1, 0), (1, 2, 3))
+    assert [used.getpixel((x, 0)) for x in (0, 1, 10)] == [(51, 51, 51), (1, 2, 3), (255, 255, 255)]
 
 
 def test_paths_and_bytes_take_the_same_parameters():
