@@ -21,5 +21,5 @@ def test_defaults(race, corpus):
         return lambda: counts.update({module: [len(module.convert_from_path(p)) for p in paths]})
 
     peers = {"pdf2image": (convert_with(theirs), 7)}
-    race("Corpus to Pillow images", convert_with(ours), peers, rounds=3)
+    race("Corpus to Pillow images", convert_with(ours), peers, rounds=5)
     assert counts[ours] == counts[theirs]

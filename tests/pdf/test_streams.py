@@ -165,6 +165,10 @@ def test_info_has_the_metadata_and_tells_of_encryption():
     assert (found.metadata, found.encrypted) == ({"Title": "Été 日本"}, True)
 
 
+def test_the_catalog_may_raise_the_version():
+    assert pdf.info(make_pdf(Page(), catalog="/Version /2.0")).pdf_version == "2.0"
+
+
 @pytest.mark.parametrize(
     ("name", "format"),
     [("a.png", "PNG"), ("a.JPG", "JPEG"), ("a.webp", "WEBP"), ("a.tif", "TIFF"), ("a.ppm", "PPM")],

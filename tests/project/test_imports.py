@@ -102,7 +102,7 @@ def test_no_part_of_the_renderer_imports_from_a_later_one():
         (module, imported)
         for module, imports in import_graph().items()
         for imported in imports
-        if module.startswith("fastexec.pdf") and imported.startswith("fastexec.pdf")
+        if module.split(".")[1:2] == imported.split(".")[1:2] == ["pdf"]
         if layer_of(imported) > layer_of(module)
     ]
     assert backwards == []

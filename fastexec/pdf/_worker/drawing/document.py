@@ -93,7 +93,7 @@ class PdfDocument:
         info.metadata, info.encrypted, info.pdf_version = {}, bool(self._password), None
         if self._reader is not None:
             info.metadata, info.encrypted = self._reader.metadata(), self._reader.pdf.is_encrypted
-            info.pdf_version = self._reader.pdf.pdf_version
+            info.pdf_version = self._reader.version()
         return info
 
     def draw(

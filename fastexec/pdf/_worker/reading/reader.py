@@ -77,6 +77,10 @@ class ObjectReader:
                     waiting += objects.as_list(entry) if is_list else [entry]
         return True
 
+    def version(self) -> str:
+        """The header's, unless an update has put a later one in the catalog."""
+        return max(self.pdf.pdf_version, objects.name(self.catalog, "/Version"))
+
     def metadata(self) -> dict[str, str]:
         """The entries of its information dictionary that are text."""
         with contextlib.suppress(*objects.QPDF_ERRORS):
