@@ -158,5 +158,7 @@ def test_the_thread_executor_loads_only_the_standard_library():
         fastexec.run(lambda token: None).result()
         print(*{name.partition(".")[0] for name in set(sys.modules) - before})
     """).split()
-    foreign = {name for name in loaded if "cython" not in name} - sys.stdlib_module_names
+    # Cython's own modules, and one that Python 3.15 generates for itself, begin with "_".
+    public = {name for name in loaded if not name.startswith(("_", "cython"))}
+    foreign = public - sys.stdlib_module_names
     assert foreign == {"fastexec"}
