@@ -154,7 +154,8 @@ class Renderer:
 
         Raises:
             OperationCancelled: From the iteration, once `token` is cancelled.
-            TypeError: Likewise, for an item that is no source.
+            TypeError: Likewise, for an item that is no source. That, or an error of `sources`
+                itself, comes after the pages of the earlier ones.
         """
         checked = options_in_memory({**options})
         if isinstance(sources, str | bytes | bytearray | os.PathLike) or hasattr(sources, "read"):

@@ -58,6 +58,7 @@ class PageStream(Generic[Item]):
         self._stop = CancellationTokenSourceEx(*([] if token is None else [token]))
         self._backend = backend
         self._sources: Iterator[tuple[object, Source | RenderError]] | None = iter(sources)
+        self._error_of_sources: Exception | None = None  # raised after the pages before it
         self._options = options
         self._priority = priority
         self._is_batch = is_batch
@@ -163,6 +164,8 @@ class PageStream(Generic[Item]):
                 self._submit_more()  # so that the workers are busy while the reader is
             elif not self._documents and self._sources is None:
                 self.close()
+                if self._error_of_sources is not None:
+                    raise self._error_of_sources
                 return _ENDED
         if isinstance(item, RenderError) and not self._is_batch:
             raise item
@@ -193,7 +196,11 @@ class PageStream(Generic[Item]):
         self._documents = [each for each in self._documents if each.pages or not each.is_submitted]
 
     def _take_source(self) -> bool:
-        if self._sources is None or (keyed := next(self._sources, None)) is None:
+        try:
+            keyed = None if self._sources is None else next(self._sources, None)
+        except Exception as error:
+            keyed, self._error_of_sources = None, error
+        if keyed is None:
             self._sources = None
             return False
         self._documents.append(_Document(*keyed))

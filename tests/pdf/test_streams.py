@@ -89,6 +89,13 @@ class TestStream:
         with pytest.raises(OperationCancelled):
             reading()
 
+    def test_an_error_of_the_sources_comes_after_the_earlier_pages(self, renderer):
+        pages = renderer.stream([make_pdf(*numbered_pages(3)), 42, make_pdf(Page())])
+        assert [page.number for page in itertools.islice(pages, 3)] == [1, 2, 3]
+        with pytest.raises(TypeError, match="int"):
+            next(pages)
+        assert list(pages) == []
+
     def test_a_lone_source_is_refused_at_the_call(self, renderer):
         with pytest.raises(TypeError, match="put a single one in a list"):
             renderer.stream("a.pdf")
