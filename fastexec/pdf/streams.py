@@ -10,11 +10,12 @@ from typing import Any, Generic, Self, TypeVar, cast
 
 import fastexec
 from fastexec import CancellationToken, CancellationTokenSourceEx, Priority, QueueFull, Task
-from fastexec.pdf._backends import MAX_FAILURES_IN_A_ROW, NOT_TRIED, ROOM_INTERVAL, Backend
+from fastexec.pdf._backends import ROOM_INTERVAL, Backend
+from fastexec.pdf._failures import NOT_TRIED, FailureCount
 from fastexec.pdf._options import Options
 from fastexec.pdf._protocol import CountPages, DrawPage, PageCount, Request
 from fastexec.pdf._storage.sources import Source
-from fastexec.pdf.errors import PageTimeout, RenderCrash, RenderError
+from fastexec.pdf.errors import RenderError
 from fastexec.pdf.results import Page
 
 Item = TypeVar("Item", covariant=True)
@@ -33,7 +34,7 @@ class _Document:
         self.numbers: Iterator[int] | None = None  # those yet to be submitted, once it is counted
         self.pages: deque[Task[Page] | RenderError] = deque()
         self.is_submitted = False
-        self.failures_in_a_row = 0
+        self.failures = FailureCount()
 
 
 class PageStream(Generic[Item]):
@@ -249,7 +250,7 @@ class PageStream(Generic[Item]):
         assert not isinstance(document.source, RenderError)
         if (number := next(document.numbers, None)) is None:
             document.is_submitted = True
-        elif document.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
+        elif not document.failures.tries_left:
             document.pages.append(RenderError(document.source.name, number, NOT_TRIED))
         else:
             try:
@@ -305,10 +306,7 @@ def _outcome_of(entry: Task[Any] | RenderError) -> Any:
 
 
 def _labelled(document: _Document, outcome: Page | RenderError) -> Page | RenderError:
-    if isinstance(outcome, PageTimeout | RenderCrash):
-        document.failures_in_a_row += 1
-    elif document.failures_in_a_row < MAX_FAILURES_IN_A_ROW:
-        document.failures_in_a_row = 0
+    document.failures.note(outcome)
     if isinstance(outcome, RenderError):
         return type(outcome)(document.key, outcome.page, outcome.cause)
     for page in (outcome, *outcome.variants.values()):

@@ -96,6 +96,13 @@ class TestStream:
             next(pages)
         assert list(pages) == []
 
+    def test_it_gives_up_on_a_document_that_keeps_timing_out(self, renderer):
+        sources = [("slow", make_pdf(*[slow_page()] * 24))]
+        errors = list(renderer.stream(sources, timeout=0.5))
+        assert [error.page for error in errors] == list(range(1, 25))
+        assert isinstance(errors[2], pdf.PageTimeout)
+        assert errors[-1].cause == "not tried, after 3 timeouts or crashes in a row"
+
     def test_a_lone_source_is_refused_at_the_call(self, renderer):
         with pytest.raises(TypeError, match="put a single one in a list"):
             renderer.stream("a.pdf")

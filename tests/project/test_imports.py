@@ -27,7 +27,7 @@ LAYERS = [  # each may import from itself and from those above it here
 LAYER_OF = {part: number for number, parts in enumerate(LAYERS) for part in parts}
 PDF_LAYERS = [
     ["errors", "options", "_fonts", "_tiff", "_versions"],
-    ["_options"],
+    ["_options", "_failures"],
     ["results", "_storage"],
     ["_protocol", "document"],
     ["_worker"],

@@ -8,9 +8,6 @@ from fastexec.pdf._protocol import BatchRequest, Outcome, Request
 
 Result = TypeVar("Result")
 
-MAX_FAILURES_IN_A_ROW = 3
-"""Timeouts and crashes, after which the rest of a document is not tried."""
-NOT_TRIED = f"not tried, after {MAX_FAILURES_IN_A_ROW} timeouts or crashes in a row"
 ROOM_INTERVAL = 0.01
 """Seconds after which a batch or stream tries again, if the queue was full."""
 

@@ -10,10 +10,11 @@ from collections.abc import Callable, Sequence
 
 import fastexec
 from fastexec import CancellationTokenSourceEx, Priority, QueueFull, Task
-from fastexec.pdf._backends import NOT_TRIED, ROOM_INTERVAL, Backend
+from fastexec.pdf._backends import ROOM_INTERVAL, Backend
 from fastexec.pdf._batch.multipage import PageSpool
 from fastexec.pdf._batch.plan import OpenDocument, Plan, PlannedPage
 from fastexec.pdf._batch.resume import ResumeState
+from fastexec.pdf._failures import NOT_TRIED
 from fastexec.pdf._options import Options
 from fastexec.pdf._protocol import (
     BatchRequest,
@@ -27,7 +28,7 @@ from fastexec.pdf._protocol import (
 from fastexec.pdf._storage.discovery import NamedSource, find_sources
 from fastexec.pdf._storage.sinks import MULTIPAGE, Sink, as_render_errors, page_file_name
 from fastexec.pdf._storage.sources import Source
-from fastexec.pdf.errors import OutputError, PageTimeout, RenderCrash, RenderError
+from fastexec.pdf.errors import OutputError, RenderError
 from fastexec.pdf.results import Record
 
 _CHECK_INTERVAL = 1.0  # a cluster may have grown, or a checkpoint be due
@@ -200,7 +201,7 @@ class Batch:
         outcomes = deque([error] if isinstance(error, RenderError) else task.result())
         first = _place_of(error, chunk) if isinstance(error, RenderError) else 0
         if first:  # the outcomes of those before it are lost, so they are drawn again
-            chunk[first].document.note_success()
+            chunk[first].document.failures.note_success()
         done = range(first, first + len(outcomes))
         pages = iter(chunk[first:])
         try:
@@ -222,10 +223,7 @@ class Batch:
             raise outcome
         if document.has_changed or (isinstance(outcome, RenderError) and self._restart(document)):
             return
-        if isinstance(outcome, PageTimeout | RenderCrash):
-            document.failures_in_a_row += 1
-        else:
-            document.note_success()
+        document.failures.note(outcome)
         if isinstance(outcome, Record):
             self._plan.note_duration(document, outcome.seconds or 0.0)
             self._record(outcome, document)

@@ -12,9 +12,10 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fastexec.pdf._backends import MAX_FAILURES_IN_A_ROW, ChunkPolicy
+from fastexec.pdf._backends import ChunkPolicy
 from fastexec.pdf._batch.multipage import PageSpool
 from fastexec.pdf._batch.resume import ClaimedPages
+from fastexec.pdf._failures import FailureCount
 from fastexec.pdf._storage.discovery import NamedSource
 from fastexec.pdf._storage.sources import Identity
 from fastexec.pdf.results import Record
@@ -41,22 +42,17 @@ class OpenDocument:
         self.pages: deque[int | None] = deque()  # not handed out; None stands for counting them
         self.is_waiting = False  # whether it is in the plan's heap
         self.chunks_under_way = 0
-        self.failures_in_a_row = 0
+        self.failures = FailureCount()
         self.seconds_per_page: float | None = None
         self._number = next(_document_numbers)
 
     def __lt__(self, other: "OpenDocument") -> bool:
         return self._number < other._number
 
-    def note_success(self) -> None:
-        """A request has ended without a timeout or crash."""
-        if self.failures_in_a_row < MAX_FAILURES_IN_A_ROW:
-            self.failures_in_a_row = 0
-
     def has_room(self, limit: float) -> bool:
         """Whether it has pages left, and fewer chunks than that under way."""
-        if self.failures_in_a_row:  # so that no page is queued behind the failure that ends it
-            limit = min(limit, MAX_FAILURES_IN_A_ROW - self.failures_in_a_row)
+        if self.failures.in_a_row:  # so that no page is queued behind the failure that ends it
+            limit = min(limit, self.failures.tries_left)
         return bool(self.pages) and self.chunks_under_way < limit
 
 
@@ -98,8 +94,7 @@ class Plan:
             document.chunks_under_way -= 1
             if document.has_changed:
                 document.pages.clear()
-            is_hopeless = document.failures_in_a_row >= MAX_FAILURES_IN_A_ROW
-            if document.pages and not is_hopeless:
+            if document.pages and document.failures.tries_left:
                 self._let_wait(document)
             elif document.chunks_under_way == 0:
                 del self.documents[document]
@@ -140,7 +135,7 @@ class Plan:
 
     def _take_from(self, document: OpenDocument, budget: float) -> list[PlannedPage]:
         count = min(math.ceil(budget / self._page_seconds(document)), len(document.pages))
-        count = 1 if document.failures_in_a_row else count
+        count = 1 if document.failures.in_a_row else count
         document.chunks_under_way += 1
         return [PlannedPage(document, document.pages.popleft()) for _ in range(count)]
 
