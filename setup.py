@@ -16,6 +16,7 @@ MODULES = [
     "fastexec.pdf._worker.drawing.pdfium",
     "fastexec.pdf._worker.images.fax",
     "fastexec.pdf._worker.pixels.raster",
+    "fastexec.pdf._worker.reading.scanning",
 ]
 
 DIRECTIVES = {

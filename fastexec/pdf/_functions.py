@@ -17,7 +17,7 @@ from fastexec.pdf.options import (
 )
 from fastexec.pdf.renderer import Renderer
 from fastexec.pdf.results import DocumentInfo, Page, Record, Report
-from fastexec.pdf.streams import Item, PageStream
+from fastexec.pdf.streams import PageStream
 
 _SHARED_IDLE_TIMEOUT = 10.0
 
@@ -117,7 +117,7 @@ def _renderer_for(
     options: dict[str, Any], stack: contextlib.ExitStack
 ) -> tuple[Renderer, dict[str, Any]]:
     """A renderer, and the options that are not its own."""
-    own = {name: options.pop(name, None) for name in RendererOptions.__annotations__}
+    own = {name: options.pop(name, None) for name in RendererOptions.__optional_keys__}
     if any(value is not None for value in own.values()):
         return stack.enter_context(Renderer(**own)), options
     if "" not in _shared:  # racing threads agree, and the loser's renderer has started nothing
@@ -125,6 +125,6 @@ def _renderer_for(
     return _shared[""], options
 
 
-def _closing(pages: PageStream[Item], stack: contextlib.ExitStack) -> PageStream[Item]:
+def _closing[Item](pages: PageStream[Item], stack: contextlib.ExitStack) -> PageStream[Item]:
     """A renderer of its own ends with the stream."""
     return pages._then_call(stack.close)

@@ -1,6 +1,6 @@
 """What is asked of a worker, and what it answers. Each request has the whole timeout."""
 
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from fastexec.pdf._options import Options
 from fastexec.pdf._storage.sinks import Sink
@@ -9,8 +9,6 @@ from fastexec.pdf._tiff import TiffPage
 from fastexec.pdf.errors import RenderError
 from fastexec.pdf.results import DocumentInfo, Page, Record
 
-Result_co = TypeVar("Result_co", covariant=True)
-
 
 class PageCount(NamedTuple):
     pages: int
@@ -18,7 +16,7 @@ class PageCount(NamedTuple):
     """Of the file that was opened, for later requests to insist on."""
 
 
-class Request(Generic[Result_co]):
+class Request[Result]:
     page: int | None = None
 
     def __init__(self, source: Source, options: Options) -> None:

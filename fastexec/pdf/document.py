@@ -21,7 +21,7 @@ class Document:
         TypeError: It is no such source, or `name` is not a string.
     """
 
-    def __init__(self, source: "Input | Document", name: str | None = None) -> None:
+    def __init__(self, source: Input | Document, name: str | None = None) -> None:
         if name is not None and not isinstance(name, str):
             raise TypeError(f"name must be a str, not {type(name).__name__}")
         found = source_of(source)

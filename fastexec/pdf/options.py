@@ -94,7 +94,7 @@ class RendererOptions(TypedDict, total=False):
     """Resident memory for each worker, in bytes or as text such as "2G"."""
     scheduler: str | None
     """The address of a Dask scheduler to run on."""
-    client: "Client | None"
+    client: "Client | None"  # noqa: UP037 (it must be readable without Dask)
     """A Dask client to run on."""
 
 

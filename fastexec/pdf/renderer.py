@@ -66,7 +66,7 @@ class Renderer:
         *,
         memory_limit: int | str | None = None,
         queue_capacity: int | None = None,
-        client: "Client | None" = None,
+        client: "Client | None" = None,  # noqa: UP037 (it must be readable without Dask)
         scheduler: str | None = None,
         idle_timeout: float | None = None,
         fork_first: bool = False,
@@ -260,7 +260,7 @@ def _keyed(item: Input | tuple[object, Input]) -> tuple[object, Source | RenderE
 
 def _open_backend(
     options: WorkerOptions,
-    client: "Client | None",
+    client: Client | None,
     idle_timeout: float | None,
     fork_first: bool,
     capacity: int | None,

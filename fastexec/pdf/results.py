@@ -4,12 +4,11 @@ import functools
 import io
 import json
 import os
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+lazy from PIL import Image
 
 from fastexec.pdf.errors import RenderError
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 BITS = {"1": 1, "L": 8, "RGB": 24, "RGBA": 32}
 """Of one pixel, by mode."""
@@ -25,10 +24,12 @@ class _Length(NamedTuple):
 class DocumentInfo(_Length):
     """A document's length, and each page's (width, height) in points, as it is displayed.
 
-    As a tuple it is those two. It also has `metadata`, the entries of the document's information
-    dictionary as text ("Title", "Author" and so on), `encrypted`, and `pdf_version`, such as "1.7".
+    As a tuple it is those two. It also has `page_rotations`, in degrees clockwise; `metadata`, the
+    entries of the document's information dictionary as text ("Title", "Author" and so on);
+    `encrypted`; and `pdf_version`, such as "1.7".
     """
 
+    page_rotations: list[int]
     metadata: dict[str, str]
     encrypted: bool
     pdf_version: str | None
@@ -103,10 +104,8 @@ class Page:
     def __repr__(self) -> str:
         return f"<Page {self.number}: {self.width}x{self.height} {self.format or self.mode}>"
 
-    def to_pil(self) -> "Image":
+    def to_pil(self) -> Image.Image:
         """The page as a Pillow image. Raises ValueError if its format is "none"."""
-        from PIL import Image
-
         self._check_drawn()
         if self.format is not None:
             return Image.open(io.BytesIO(self.data))
@@ -124,8 +123,6 @@ class Page:
             with open(path, "wb") as file:
                 file.write(self.data)
             return
-        from PIL import Image
-
         image, extension = self.to_pil(), os.path.splitext(path)[1].lower()
         settings: dict[str, Any] = {"dpi": image.info["dpi"]}
         if extension in (".tif", ".tiff"):
@@ -163,7 +160,7 @@ class OutputFile(NamedTuple):
     checksum: str | None
 
     @classmethod
-    def of(cls, kind: str, path: str, size: int, crc32: int | None) -> "OutputFile":
+    def of(cls, kind: str, path: str, size: int, crc32: int | None) -> OutputFile:
         """From a checksum that is a number."""
         return cls(kind, path, size, None if crc32 is None else f"crc32:{crc32:08x}")
 
@@ -205,12 +202,12 @@ class Record(NamedTuple):
     region: tuple[int, ...] | None = None
 
     @classmethod
-    def of(cls, error: RenderError) -> "Record":
+    def of(cls, error: RenderError) -> Record:
         """The record of a failure."""
         kind = type(error).__name__
         return cls(error.source, error.page, "failed", error_type=kind, error=error.cause)
 
-    def of_version(self, size: int, mtime_ns: int) -> "Record":
+    def of_version(self, size: int, mtime_ns: int) -> Record:
         """The same record, for the source as it was with that size and modification time."""
         return self._replace(source_size=size, source_mtime_ns=mtime_ns)
 

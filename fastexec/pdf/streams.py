@@ -6,7 +6,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from types import TracebackType
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, Self, cast
+lazy import asyncio
 
 import fastexec
 from fastexec import CancellationToken, CancellationTokenSourceEx, Priority, QueueFull, Task
@@ -17,8 +18,6 @@ from fastexec.pdf._protocol import CountPages, DrawPage, PageCount, Request
 from fastexec.pdf._storage.sources import Source
 from fastexec.pdf.errors import RenderError
 from fastexec.pdf.results import Page
-
-Item = TypeVar("Item", covariant=True)
 
 _NOT_READY, _ENDED = object(), object()
 
@@ -37,7 +36,7 @@ class _Document:
         self.failures = FailureCount()
 
 
-class PageStream(Generic[Item]):
+class PageStream[Item]:
     """An iterator of pages, for `for` or `async for`. Closing or dropping it cancels the rest.
 
     It takes sources, and submits pages, only while it is being read. So a slow reader holds them
@@ -86,8 +85,6 @@ class PageStream(Generic[Item]):
         return self
 
     async def __anext__(self) -> Item:
-        import asyncio  # slow to import
-
         loop = asyncio.get_running_loop()
         with self._closing_on_error():
             while True:

@@ -1,5 +1,6 @@
 """`dpi`, `size` and `use_cropbox`, as the renderer's options."""
 
+import itertools
 from collections.abc import Generator
 
 from fastexec import pdf
@@ -29,23 +30,21 @@ def geometry(dpi: float, size: Size | None, use_cropbox: bool) -> pdf.VariantOpt
 
 def sized_pages(
     reading: Reading, first: int, last: int | None, options: pdf.VariantOptions
-) -> Generator[pdf.Page, None, None]:
-    """Poppler applies (width, height) before a page's own rotation, and the renderer after it.
-
-    Only a drawn page tells its rotation, so drawing starts again wherever that changes.
-    """
-    size, is_sideways = options.get("size"), False
-    while True:
+) -> Generator[pdf.Page]:
+    """Poppler applies (width, height) before a page's own rotation, and the renderer after it."""
+    size = options.get("size")
+    if not isinstance(size, tuple) or size[0] == size[1]:
         with reading.pages(first, last, **options) as pages:
-            for page in pages:
-                is_turned = bool(page.rotation % 180) != is_sideways
-                if is_turned and isinstance(size, tuple) and size[0] != size[1]:
-                    first, is_sideways, size = page.number, not is_sideways, (size[1], size[0])
-                    options = {**options, "size": size}
-                    break
-                yield page
-            else:
-                return
+            yield from pages
+        return
+    for is_sideways, run in itertools.groupby(
+        reading.info().page_rotations[first - 1 : last], lambda rotation: rotation % 180
+    ):
+        following = first + len(list(run))
+        turned: pdf.VariantOptions = {**options, "size": size[::-1] if is_sideways else size}
+        with reading.pages(first, following - 1, **turned) as pages:
+            yield from pages
+        first = following
 
 
 def _pixels(side: float | None) -> int | None:

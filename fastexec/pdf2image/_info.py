@@ -1,7 +1,6 @@
 """A document's facts, under the keys that the program pdfinfo prints."""
 
 import os
-from collections.abc import Iterator
 from typing import Any
 
 from fastexec import pdf
@@ -78,24 +77,13 @@ def _facts(
     facts["Custom Metadata"] = "yes" if is_custom else "no"
     facts["Pages"] = info.page_count
     facts["Encrypted"] = "yes" if info.encrypted else "no"
-    for number, rotation in _rotations(reading, first, last if last_page else 1):
+    for number in range(first, (last if last_page else 1) + 1):
         label = f"Page {number:4}" if last_page else "Page"
-        shown = info.page_sizes[number - 1]
+        shown, rotation = info.page_sizes[number - 1], info.page_rotations[number - 1]
+        if not any(shown):  # the page is missing
+            continue
         facts[f"{label} size"] = page_size(*(shown[::-1] if rotation % 180 else shown))
         facts[f"{label} rot"] = str(rotation)
     if info.pdf_version is not None:
         facts["PDF version"] = info.pdf_version
     return facts
-
-
-def _rotations(reading: Reading, first: int, last: int) -> Iterator[tuple[int, int]]:
-    """A damaged page is left out, as it must not hide the document's other facts."""
-    while first <= last:
-        try:
-            # Asking for the text is the cheapest way to a page's geometry.
-            with reading.pages(first, last, text=True, format="none", size=(1, 1)) as pages:
-                for page in pages:
-                    yield page.number, page.rotation
-            return
-        except pdf.RenderError as error:
-            first = (error.page or last) + 1

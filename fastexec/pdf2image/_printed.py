@@ -18,7 +18,7 @@ def local_date(raw: str) -> str:
         moment += timedelta(hours=int(hour or 0), minutes=int(minute or 0))
         moment += timedelta(seconds=int(second or 0)) + (offset if sign == "-" else -offset)
         return moment.astimezone().strftime("%c %Z")
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return raw
 
 

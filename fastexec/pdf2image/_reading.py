@@ -41,11 +41,7 @@ class Reading:
 
     @contextlib.contextmanager
     def pages(
-        self,
-        first: int,
-        last: int | None,
-        text: bool = False,
-        **options: Unpack[pdf.VariantOptions],
+        self, first: int, last: int | None, **options: Unpack[pdf.VariantOptions]
     ) -> Iterator[Iterator[pdf.Page]]:
         """Those of the range that the document has. Leaving the block cancels the rest."""
         left, stop = self._time_left(), CancellationTokenSourceEx()
@@ -59,7 +55,6 @@ class Reading:
                 password=self._passwords,
                 timeout=left,
                 token=stop.token,
-                text=text,
                 **options,
             ) as pages:
                 yield self._unless_past_the_end(pages, first)

@@ -203,7 +203,9 @@ def test_four_threads_render_at_once():
         return source, [page.to_pil() for page in pdf.render_pages(source)]
 
     for source, images in [join() for join in [in_thread(render, count) for count in (6, 7, 8, 9)]]:
-        assert list(map(largest_difference, images, reference_pages(source))) == [0] * len(images)
+        assert list(map(largest_difference, images, reference_pages(source), strict=False)) == [
+            0
+        ] * len(images)
 
 
 def test_it_works_in_a_daemonic_process():

@@ -82,7 +82,7 @@ def compare(documents, monkeypatch):
         document, _ = documents.open(source_of(data), options)
         drawing = document.draw(1, options, canvas, fastexec.current_token())
         pixels = memoryview(bytearray(canvas.width * canvas.height * 4))
-        canvas.pack_rows(0, canvas.height, 32, pixels)
+        canvas.take_rows(0, canvas.height, 32, pixels)
         image = Image.frombytes("RGBA", (canvas.width, canvas.height), bytes(pixels))
         image.info["text"] = drawing.text
         return image
@@ -210,6 +210,16 @@ def test_pillows_libtiff_gives_us_packed_fax_bits():
     entries, data = fax(picture("1"))
     with pikepdf.open(io.BytesIO(make_pdf(Page(images=[(entries, data)])))) as document:
         assert read_gray(document.pages[0].Resources.XObject.Im0).width == WIDTH
+
+
+def test_other_kinds_of_fax_come_as_packed_bits_from_pdfium(compare):
+    picture("1").save(file := io.BytesIO(), "TIFF", compression="tiff_ccitt", strip_size=1 << 30)
+    with Image.open(file) as tiff:
+        [start], [size] = tiff.tag_v2[273], tiff.tag_v2[279]
+    parameters = f" /DecodeParms << /K 0 /Columns {WIDTH} /EncodedByteAlign true >>"
+    image = _entries(picture("1"), "CCITTFaxDecode", parameters), file.getvalue()[start:][:size]
+    ours, reference, scaled = compare(Page(FULL_PAGE, images=[image]))
+    assert (scaled, largest_difference(ours, reference) <= 2) == (1, True)
 
 
 def test_a_jpeg_that_shrinks_much_is_decoded_small_and_stays_within_40_db(compare):

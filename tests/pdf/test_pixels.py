@@ -128,17 +128,15 @@ def test_any_canvas_is_flattened_and_encoded_exactly(width, height, grey, seed):
     rgba = numpy.random.default_rng(seed).integers(0, 256, (height, width, 4), numpy.uint8)
     if grey:
         rgba[..., 1] = rgba[..., 2] = rgba[..., 0]
-    canvas = Canvas()
-    canvas.reset(width, height, transparent=True)
-    memory = (ctypes.c_uint8 * rgba.size).from_address(canvas.address)
-    numpy.frombuffer(memory, numpy.uint8)[:] = rgba[..., [2, 1, 0, 3]].ravel()
-    canvas.finish(flatten=True)
-
     alpha = rgba[..., 3:] / 255
     expected = numpy.round(rgba[..., :3] * alpha + 255 * (1 - alpha))
-    bits = 24 if canvas.has_color() else 8
-    for pieces in (encode_png(canvas, bits, 150), lay_out([encode_tiff(canvas, bits, 150)])):
-        data = b"".join(pieces)
+    canvas = Canvas()
+    for encode in (encode_png, lambda *arguments: lay_out([encode_tiff(*arguments)])):
+        canvas.reset(width, height, transparent=True)
+        memory = (ctypes.c_uint8 * rgba.size).from_address(canvas.address)
+        numpy.frombuffer(memory, numpy.uint8)[:] = rgba[..., [2, 1, 0, 3]].ravel()
+        canvas.finish(flatten=True)
+        data = b"".join(encode(canvas, 24 if canvas.has_color() else 8, 150))
         Image.open(io.BytesIO(data)).verify()
         assert (numpy.asarray(Image.open(io.BytesIO(data)).convert("RGB")) == expected).all()
 

@@ -126,3 +126,9 @@ def test_a_portfolio_is_flagged_but_attachments_are_not(renderer, collection):
     )
     warning = "the document is a portfolio, of which only the cover is drawn; it holds a.pdf"
     assert page.warnings == (warning,) * bool(collection)
+
+
+def test_a_long_document_whose_pages_are_read_on_demand_has_them_all(renderer):
+    document = make_pdf(*(Page(size=(100 + number, 50)) for number in range(300)))
+    assert renderer.info(document).result().page_sizes == [(100 + n, 50) for n in range(300)]
+    assert renderer.submit_page(document, 290, dpi=72).result().width == 389

@@ -300,7 +300,7 @@ class TestPowerCut:
         renderer.render_files(write_pdf(Path("a.pdf"), *numbered_pages(200)), "out")
         counts = [entry["done"] for entry in entries() if entry["type"] == "checkpoint"]
         assert (len(counts) > 1, counts[-1]) == (True, 200)
-        assert all(map(int.__le__, counts[:-1], done_at_sync))
+        assert all(map(int.__le__, counts[:-1], done_at_sync, strict=False))
 
     @pytest.mark.parametrize("tail", [b"", bytes(300), bytes(300) + b'1}\n{"type": "record"}\n'])
     def test_a_lost_claim_blocks_nothing(self, rerun, tail):

@@ -1,12 +1,10 @@
 """Backends: where requests run. That is this machine's worker processes, or a Dask cluster."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from fastexec import CancellationToken, Dispatch, ExecutorStats, Priority, Task
 from fastexec.pdf._protocol import BatchRequest, Outcome, Request
-
-Result = TypeVar("Result")
 
 ROOM_INTERVAL = 0.01
 """Seconds after which a batch or stream tries again, if the queue was full."""
@@ -36,7 +34,7 @@ class Backend(Protocol):
 
     def chunk_policy(self) -> ChunkPolicy: ...
 
-    def submit(
+    def submit[Result](
         self,
         request: Request[Result],
         priority: Priority,

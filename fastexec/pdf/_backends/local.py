@@ -22,7 +22,7 @@ from fastexec import (
     Priority,
     Task,
 )
-from fastexec.pdf._backends import ChunkPolicy, Result
+from fastexec.pdf._backends import ChunkPolicy
 from fastexec.pdf._protocol import BatchRequest, Outcome, Request
 from fastexec.pdf.errors import PageTimeout, RenderCrash, RenderError
 
@@ -81,7 +81,7 @@ class LocalBackend:
         chunks = _CHUNKS_PER_WORKER * self._workers
         return ChunkPolicy(chunks, _CHUNKS_PER_WORKER, _CHUNK_SECONDS, _LEAST_CHUNK_SECONDS, 1)
 
-    def submit(
+    def submit[Result](
         self,
         request: Request[Result],
         priority: Priority,
@@ -103,7 +103,7 @@ class LocalBackend:
     def close(self, cancel_pending: bool) -> None:
         self._executor.shutdown(cancel_pending)
 
-    def _submit(
+    def _submit[Result](
         self,
         body: Callable[..., Result],
         requests: Sequence[Request[object]],
@@ -155,7 +155,7 @@ def _as_render_error(
 
 
 @functools.cache
-def _page_worker() -> "PageWorker":
+def _page_worker() -> PageWorker:
     """As an initializer, this keeps loading out of the first page's time."""
     gc.disable()  # nothing that is loaded will be garbage, now or at exit
     from fastexec.pdf._worker.page_worker import PageWorker
@@ -165,7 +165,7 @@ def _page_worker() -> "PageWorker":
     return PageWorker()
 
 
-def _perform(token: CancellationTokenEx, request: Request[Result]) -> Result:
+def _perform[Result](token: CancellationTokenEx, request: Request[Result]) -> Result:
     return _page_worker().perform(token, request)
 
 

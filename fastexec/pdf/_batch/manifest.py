@@ -41,7 +41,7 @@ class Manifest:
                             raise ValueError
                         add(entry)
                         is_ours = True
-                except (ValueError, LookupError, TypeError):
+                except ValueError, LookupError, TypeError:
                     if not (is_ours or _OPENING.startswith(line.rstrip(b"\0")[: len(_OPENING)])):
                         raise self._refusal("it is not a fastexec manifest; move it") from None
                     if line.endswith(b"\n") and not (is_ours and _is_lost_tail(line, lines)):

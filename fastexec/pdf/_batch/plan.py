@@ -46,7 +46,7 @@ class OpenDocument:
         self.seconds_per_page: float | None = None
         self._number = next(_document_numbers)
 
-    def __lt__(self, other: "OpenDocument") -> bool:
+    def __lt__(self, other: OpenDocument) -> bool:
         return self._number < other._number
 
     def has_room(self, limit: float) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 from fastexec.pdf._options import checks
 from fastexec.pdf._options.checks import Passwords
@@ -119,16 +119,15 @@ class Options(NamedTuple):
             raise RenderError(source, None, cause)
 
 
-Group = TypeVar("Group", ImageOptions, DocumentOptions, OutputOptions, WorkerOptions)
-
-
 def rules(group: type[Any]) -> Iterator[tuple[str, Rule, Any]]:
     """Each option's name, rule and default."""
     for name, annotation in group.__annotations__.items():
         yield name, annotation.__metadata__[0], group._field_defaults[name]
 
 
-def take(group: type[Group], given: dict[str, Any]) -> Group:
+def take[Group: (ImageOptions, DocumentOptions, OutputOptions, WorkerOptions)](
+    group: type[Group], given: dict[str, Any]
+) -> Group:
     """Check a group's options, and remove them from `given`. None asks for the default."""
     values = {}
     for name, rule, _ in rules(group):

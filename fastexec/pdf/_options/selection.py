@@ -17,7 +17,7 @@ class PageSelection(NamedTuple):
     spans: tuple[tuple[int, float], ...] = ((1, math.inf),)
 
     @classmethod
-    def of(cls, pages: Any) -> "PageSelection":
+    def of(cls, pages: Any) -> PageSelection:
         """From a page number, several of them, or text such as `1-3,7,10-`."""
         spans: Iterable[tuple[int, float]]
         if isinstance(pages, PageSelection):

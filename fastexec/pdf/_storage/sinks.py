@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, BinaryIO, NamedTuple, Protocol
+lazy import tempfile
 
 from zlib_ng.zlib_ng import crc32
 
@@ -179,8 +180,6 @@ class FolderSink(NamedTuple):
         self.remove(_partial_path(folder + _MULTIPAGE_NAME))
 
     def open_scratch_file(self) -> IO[bytes]:
-        import tempfile  # slow to import
-
         return tempfile.SpooledTemporaryFile(_READ_SIZE, dir=self.root)
 
     def open_manifest(self) -> BinaryIO:

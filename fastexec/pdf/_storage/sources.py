@@ -8,6 +8,7 @@ import stat
 import threading
 from collections.abc import Hashable, Iterator
 from typing import IO, BinaryIO, NamedTuple, Protocol
+lazy import hashlib
 
 from fastexec import OnDemand
 from fastexec.pdf._options.checks import absolute_path
@@ -17,7 +18,7 @@ from fastexec.pdf.errors import InvalidDocument
 class Handle(Protocol):
     """What a Document is, to the layers below it."""
 
-    def __fastexec_source__(self) -> "MemorySource": ...
+    def __fastexec_source__(self) -> MemorySource: ...
 
 
 Input = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Handle
@@ -35,7 +36,7 @@ class Version(NamedTuple):
     size: int
     mtime_ns: int
 
-    def matches(self, other: "Version") -> bool:
+    def matches(self, other: Version) -> bool:
         """To the microsecond, since two machines may see one file through different mounts."""
         return (self.size, self.mtime_ns // 1000) == (other.size, other.mtime_ns // 1000)
 
@@ -87,7 +88,7 @@ class Source(Protocol):
     def identify(self) -> Identity:
         """Raises InvalidDocument if it could not be a PDF, or is not the version insisted on."""
 
-    def at(self, version: Version | None) -> "Source":
+    def at(self, version: Version | None) -> Source:
         """The same source, insisting on that version."""
 
     def open(self) -> Contents: ...
@@ -95,7 +96,7 @@ class Source(Protocol):
     def shared_paths(self) -> tuple[str, ...]:
         """The files that another machine must see in order to read it."""
 
-    def portable(self) -> "Source":
+    def portable(self) -> Source:
         """Itself, in a form that any pickler can carry to another machine."""
 
 
@@ -122,7 +123,7 @@ class FileSource(NamedTuple):
             raise InvalidDocument(self.name, None, EMPTY)
         return Identity(version, (status.st_ino, status.st_ctime_ns))
 
-    def at(self, version: Version | None) -> "FileSource":
+    def at(self, version: Version | None) -> FileSource:
         return FileSource(self.name, version)
 
     def open(self) -> Contents:
@@ -140,7 +141,7 @@ class FileSource(NamedTuple):
     def shared_paths(self) -> tuple[str, ...]:
         return (self.name,)
 
-    def portable(self) -> "FileSource":
+    def portable(self) -> FileSource:
         return self
 
 
@@ -159,7 +160,7 @@ class MemorySource(NamedTuple):
         # Its digest stands in for a time, so that a rerun knows whether it is the same document.
         return Identity(Version(self.size, int.from_bytes(self.digest[:7])), None)
 
-    def at(self, version: Version | None) -> "MemorySource":
+    def at(self, version: Version | None) -> MemorySource:
         return self
 
     def open(self) -> Contents:
@@ -168,7 +169,7 @@ class MemorySource(NamedTuple):
     def shared_paths(self) -> tuple[str, ...]:
         return ()
 
-    def portable(self) -> "MemorySource":
+    def portable(self) -> MemorySource:
         return _PortableMemorySource(*self)
 
 
@@ -198,8 +199,6 @@ def source_of(given: Input) -> Source:
 
 
 def memory_source(name: str, data: bytes) -> MemorySource:
-    import hashlib  # slow to import
-
     return _source_with_digest(name, hashlib.sha256(data).digest(), data)
 
 

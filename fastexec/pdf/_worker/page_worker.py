@@ -4,7 +4,7 @@ import pickle
 import time
 from collections.abc import Iterator
 from json.encoder import encode_basestring
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from fastexec import CancellationToken
 from fastexec.pdf._fonts import lacks_a_font
@@ -26,8 +26,6 @@ from fastexec.pdf._worker.encoding import Encoder
 from fastexec.pdf._worker.pixels.raster import Canvas
 from fastexec.pdf.results import OutputFile, Page, Record, WordFields
 
-Result = TypeVar("Result")
-
 _WORD_AS_JSON = '{"text": %s, "left": %d, "top": %d, "right": %d, "bottom": %d, "line": %d}'
 
 
@@ -38,7 +36,7 @@ class PageWorker:
         self._canvas = Canvas()
         self._encoder = Encoder(self._canvas)
 
-    def perform(self, token: CancellationToken, request: Request[Result]) -> Result:
+    def perform[Result](self, token: CancellationToken, request: Request[Result]) -> Result:
         if isinstance(request, WritePage):
             return cast(Result, self._write_page(token, request))
         if isinstance(request, DrawPage):
@@ -71,7 +69,11 @@ class PageWorker:
             elif options.format is None:
                 data = pickle.PickleBuffer(self._encoder.pixels(mode))  # it arrives as a bytearray
             elif options.format != NO_IMAGE:
-                data = b"".join(self._encoder.encode(options, mode, geometry.scale))
+                pieces = list(self._encoder.encode(options, mode, geometry.scale))
+                if len(pieces) == 1 and not request.options.document.variants:
+                    data = pickle.PickleBuffer(memoryview(pieces[0]).toreadonly())  # as bytes
+                else:
+                    data = b"".join(pieces)
             where = request.source.name, request.page
             pages[name] = page = Page(
                 *where, geometry, mode, options.format, data, text, words, warnings

@@ -10,7 +10,7 @@ from distributed import Client
 
 import fastexec
 from fastexec import CancellationToken, CancellationTokenEx, Dispatch, Priority, Task
-from fastexec.pdf._backends import ChunkPolicy, Result
+from fastexec.pdf._backends import ChunkPolicy
 from fastexec.pdf._backends.dask.node import KEY_PREFIX, run_chunk
 from fastexec.pdf._backends.dask.payload import (
     Chunk,
@@ -76,7 +76,7 @@ class DaskBackend:
         chunks = _CHUNKS_PER_THREAD * self.count_workers()
         return ChunkPolicy(chunks, 1, _CHUNK_SECONDS, _LEAST_CHUNK_SECONDS, _OPENINGS_PER_CHUNK)
 
-    def submit(
+    def submit[Result](
         self,
         request: Request[Result],
         priority: Priority,

@@ -30,7 +30,7 @@ class Chunk(NamedTuple):
         priority: Priority,
         time_limit: float,
         memory_limit: int | None,
-    ) -> "Chunk":
+    ) -> Chunk:
         paths: set[str] = set()
         portable = list(map(copy.copy, requests))
         for request in portable:

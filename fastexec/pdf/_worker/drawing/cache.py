@@ -1,12 +1,11 @@
 """The library, and the few documents that a worker keeps open."""
 
-import pypdfium2_raw as pdfium
-
 from fastexec.pdf._fonts import digest_of_fonts, font_files
 from fastexec.pdf._options import Options
 from fastexec.pdf._storage.sources import Source, Version
 from fastexec.pdf._worker.drawing.document import BYTES_PER_OPENING, PdfDocument
 from fastexec.pdf._worker.drawing.font_mapper import FontMapper
+from fastexec.pdf._worker.drawing.pdfium import start_library
 from fastexec.pdf._worker.fonts.catalog import FontCatalog
 
 _OPEN_AT_ONCE = 4  # so that callers who take turns do not each reopen theirs
@@ -64,7 +63,4 @@ class DocumentCache:
         self.font_digest = digest_of_fonts(files)
         self._font_dir = font_dir
         self._fonts = FontCatalog(files)
-        # Also at first: in a fork of a program that uses PDFium, it has that program's fonts.
-        pdfium.FPDF_DestroyLibrary()
-        pdfium.FPDF_InitLibraryWithConfig(pdfium.FPDF_LIBRARY_CONFIG(version=2))
-        self._mapper = FontMapper(self._fonts)
+        start_library(FontMapper(self._fonts))

@@ -18,7 +18,7 @@ from fastexec.pdf._worker.fonts.catalog import FontCatalog
 from fastexec.pdf._worker.images.painter import ImagePainter
 from fastexec.pdf._worker.mending.mender import PageMender
 from fastexec.pdf._worker.pixels.raster import Canvas
-from fastexec.pdf._worker.reading.reader import displayed_size, user_unit
+from fastexec.pdf._worker.reading.reader import ObjectReader, displayed_size, rotation_of, user_unit
 from fastexec.pdf.errors import InvalidDocument
 from fastexec.pdf.results import DocumentInfo, Geometry, WordFields
 
@@ -28,9 +28,10 @@ _PLAUSIBLE_GAP = 100  # missing pages in a row; after more, the page count is ta
 _MOST_MEMBERS_NAMED = 10
 _PAGES_KEPT_FOR_REGIONS = 4  # a viewer shows the tiles of neighbouring pages by turns
 
-# PDFium keeps every stream that it has parsed until the document closes, so a long one is
+# Both readers keep all that they have parsed until the document closes, so a long one is
 # reopened after this many pages, or once they amount to about this much of the file.
-_PAGES_PER_OPENING = 500
+_PAGES_PER_OPENING = 128
+_MOST_OPENINGS = 32  # for the sake of their number of pages, since each costs more in a longer one
 BYTES_PER_OPENING = 32 << 20
 
 
@@ -90,6 +91,7 @@ class PdfDocument:
         info = DocumentInfo(
             self.page_count, list(map(self._size_of, range(1, self.page_count + 1)))
         )
+        info.page_rotations = list(map(self._rotation_of, range(1, self.page_count + 1)))
         info.metadata, info.encrypted, info.pdf_version = {}, bool(self._password), None
         if self._reader is not None:
             info.metadata, info.encrypted = self._reader.metadata(), self._reader.pdf.is_encrypted
@@ -205,7 +207,8 @@ class PdfDocument:
             yield f"the document is a portfolio, of which only the cover is drawn; it holds {named}"
 
     def _reopen_if_worn(self) -> None:
-        if self._pages_drawn < _PAGES_PER_OPENING and self.bytes_held <= BYTES_PER_OPENING:
+        most_pages = max(_PAGES_PER_OPENING, self.page_count // _MOST_OPENINGS)
+        if self._pages_drawn < most_pages and self.bytes_held <= BYTES_PER_OPENING:
             return
         self._pages_drawn = 0
         self._keep_parsed(0)
@@ -213,6 +216,10 @@ class PdfDocument:
             worn = self._loaded
             self._loaded = LoadedPdf(self._contents, self._password)
             worn.close()
+        if self._reader is not None:
+            worn_reader = self._reader
+            self._reader = ObjectReader(self._contents, self._password)
+            worn_reader.close()
 
     def _size_of(self, number: int) -> tuple[float, float]:
         entries = self._reader.pages[number - 1] if self._reader else None
@@ -222,6 +229,15 @@ class PdfDocument:
             size = size if is_known else displayed_size(entries, self._is_media_box)
         unit = 1.0 if entries is None else user_unit(entries)
         return (round(size[0] * unit, 3), round(size[1] * unit, 3)) if size else (0.0, 0.0)
+
+    def _rotation_of(self, number: int) -> int:
+        if self._reader is not None:
+            entries = self._reader.pages[number - 1]
+            return 0 if entries is None else rotation_of(entries)
+        if not (page := self._loaded and self._loaded.load_page(number, self._is_media_box)):
+            return 0
+        page.close()
+        return page.rotation
 
     def _count_by_pdfium(self) -> int:
         """If the file claims pages past its last, one of those stands for them all."""

@@ -4,7 +4,6 @@ import contextlib
 from typing import NamedTuple
 
 import pikepdf
-import pypdfium2_raw as pdfium
 
 from fastexec.pdf._options import Options
 from fastexec.pdf._storage.sources import EMPTY, Contents, Source, unreadable
@@ -48,12 +47,15 @@ def _open_with(contents: Contents, password: bytes, name: str, options: Options)
     """Raises pikepdf.PasswordError if the password is wrong."""
     with contextlib.ExitStack() as unless_opened:
         loaded = reader = None
-        refusal = pdfium.FPDF_ERR_SUCCESS
+        needs_password = has_unknown_encryption = False
         try:
             loaded = LoadedPdf(contents, password)
             unless_opened.callback(loaded.close)
         except LoadError as error:
-            [refusal] = error.args
+            needs_password, has_unknown_encryption = (
+                error.needs_password,
+                error.has_unknown_encryption,
+            )
         try:
             reader = ObjectReader(contents, password)
             unless_opened.callback(reader.close)
@@ -61,9 +63,9 @@ def _open_with(contents: Contents, password: bytes, name: str, options: Options)
             if loaded is None or not password.isascii():  # another spelling will suit them both
                 raise
         except QPDF_ERRORS:
-            if refusal == pdfium.FPDF_ERR_PASSWORD:
+            if needs_password:
                 raise pikepdf.PasswordError from None
-            if refusal == pdfium.FPDF_ERR_SECURITY:
+            if has_unknown_encryption:
                 cause = "it is encrypted in a way that cannot be read"
                 raise PasswordError(name, None, cause) from None
         if defect := _find_defect(contents, loaded, reader):

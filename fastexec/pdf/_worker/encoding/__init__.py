@@ -9,6 +9,7 @@ from fastexec.pdf._worker.encoding.png import encode_png
 from fastexec.pdf._worker.encoding.tiff import encode_tiff
 from fastexec.pdf._worker.pixels.raster import Canvas
 from fastexec.pdf.results import BITS
+lazy from fastexec.pdf._worker.encoding.jpeg import encode_jpeg
 
 _MODES = {"mono": "1", "gray": "L", "rgb": "RGB", "rgba": "RGBA"}
 _PPM_HEADERS = {"1": b"P4\n%d %d\n", "L": b"P5\n%d %d\n255\n", "RGB": b"P6\n%d %d\n255\n"}
@@ -26,11 +27,12 @@ class Encoder:
             return "RGB" if self._canvas.has_color() else "L"
         return _MODES[image_options.color]
 
-    def pixels(self, mode: str, *, inverted: bool = False) -> memoryview:
+    def pixels(self, mode: str, *, header: bytes = b"", inverted: bool = False) -> memoryview:
         """The rows, packed. They are valid until the next call."""
-        canvas = self._canvas
-        pixels = self._scratch_of((canvas.width * BITS[mode] + 7) // 8 * canvas.height)
-        canvas.pack_rows(0, canvas.height, BITS[mode], pixels, inverted=inverted)
+        canvas, start = self._canvas, len(header)
+        pixels = self._scratch_of(start + (canvas.width * BITS[mode] + 7) // 8 * canvas.height)
+        pixels[:start] = header
+        canvas.take_rows(0, canvas.height, BITS[mode], pixels[start:], inverted=inverted)
         return pixels
 
     def encode(
@@ -44,11 +46,9 @@ class Encoder:
             return lay_out([self.tiff_page(mode, scale)])
         if image_options.format == "ppm":
             header = _PPM_HEADERS[mode] % (canvas.width, canvas.height)
-            return header, self.pixels(mode, inverted=True)
+            return [self.pixels(mode, header=header, inverted=True)]
         assert image_options.quality is not None
         if image_options.format == "jpeg":
-            from fastexec.pdf._worker.encoding.jpeg import encode_jpeg  # it loads Pillow
-
             return [encode_jpeg(canvas, mode, image_options.quality, dpi, self._scratch_of)]
         return [self._encode_webp(mode, image_options.quality, dpi)]
 

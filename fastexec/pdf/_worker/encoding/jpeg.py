@@ -9,7 +9,7 @@ import itertools
 import re
 from collections.abc import Callable
 
-from PIL import Image, JpegImagePlugin  # noqa: F401 (or Pillow would import every plugin)
+from PIL import Image
 
 from fastexec.pdf._worker.pixels.raster import Canvas
 
@@ -35,11 +35,12 @@ def encode_jpeg(
     pixels = scratch(stride * height)
     for place, top in enumerate(encoded):
         count = min(band, canvas.height - top)
-        canvas.pack_rows(top, count, 8 * channels, pixels[place * band * stride :])
+        canvas.take_rows(top, count, 8 * channels, pixels[place * band * stride :])
     image = Image.frombuffer(layout, (canvas.width, height), pixels, "raw", layout, 0, 1)  # type: ignore[arg-type]
     density = (min(dpi, _LARGEST_DPI),) * 2
     file = io.BytesIO()
-    image.save(file, "JPEG", quality=quality, dpi=density, restart_marker_rows=int(bool(blanks)))
+    file.name = "page.jpg"  # given a format instead, Pillow would import four other plugins
+    image.save(file, quality=quality, dpi=density, restart_marker_rows=int(bool(blanks)))
     if not blanks:
         return file.getvalue()
     header, scan = _split(file.getvalue(), canvas.height)

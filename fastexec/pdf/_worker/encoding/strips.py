@@ -25,7 +25,7 @@ def strips(canvas: Canvas, bits: int, margin: int = 0) -> Iterator[memoryview]:
     strip = memoryview(bytearray(rows * stride))
     for first in range(0, canvas.height, rows):
         count = min(rows, canvas.height - first)
-        canvas.pack_rows(first, count, bits, strip, margin)
+        canvas.take_rows(first, count, bits, strip, margin)
         yield strip[: count * stride]
 
 

@@ -2,9 +2,12 @@
 
 import io
 
+lazy from PIL import Image, TiffImagePlugin
+
 from fastexec.pdf._tiff import LONG, RATIONAL, SHORT, TiffPage
 from fastexec.pdf._worker.encoding.strips import deflate, rows_per_strip, strips
 from fastexec.pdf._worker.pixels.raster import Canvas
+lazy from fastexec.pdf._worker.images import fax
 
 _GROUP_4, _DEFLATE, _INCH, _STRAIGHT_ALPHA = 4, 8, 2, 2
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
@@ -38,15 +41,11 @@ def encode_tiff(canvas: Canvas, bits: int, dpi: float) -> TiffPage:
 
 
 def _group_4(canvas: Canvas) -> bytes:
-    from fastexec.pdf._worker.images import fax  # it loads Pillow
-
     bits = memoryview(bytearray((canvas.width + 7) // 8 * canvas.height))
-    canvas.pack_rows(0, canvas.height, 1, bits, inverted=True)
+    canvas.take_rows(0, canvas.height, 1, bits, inverted=True)
     if (strip := fax.encode_group_4(bits, canvas.width, canvas.height)) is not None:
         return strip
     # A Pillow that hides its libtiff does the same, after widening each bit to a byte.
-    from PIL import Image, TiffImagePlugin
-
     image = Image.frombytes("1", (canvas.width, canvas.height), bytes(bits))
     image.save(file := io.BytesIO(), "TIFF", compression="group4", strip_size=len(bits))
     tags = TiffImagePlugin.TiffImageFile(io.BytesIO(file.getvalue())).tag_v2

@@ -7,6 +7,8 @@ import struct
 from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple
 
+lazy from fontTools.ttLib import TTFont
+
 _FAMILY, _FULL_NAME, _POSTSCRIPT_NAME = 1, 4, 6
 _MACINTOSH = 1
 _MOST_FACES = 256  # in one collection; more means that the file is damaged
@@ -28,8 +30,6 @@ class Face:
     @functools.cached_property
     def glyphs(self) -> dict[str, Glyph]:
         """By character. A face that cannot be read has none."""
-        from fontTools.ttLib import TTFont  # slow to import
-
         # fontTools raises all manner of errors on a damaged font.
         with contextlib.suppress(Exception), self.open() as file:
             font = TTFont(file, fontNumber=self.index, lazy=True)

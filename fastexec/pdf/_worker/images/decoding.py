@@ -4,12 +4,16 @@ import contextlib
 import io
 import struct
 
-from pikepdf import Stream
+from pikepdf import Dictionary, Stream
+lazy from PIL.JpegImagePlugin import JpegImageFile
 
+from fastexec.pdf._storage.sources import Contents
+from fastexec.pdf._worker.drawing.pdfium import LoadedPdf
 from fastexec.pdf._worker.pixels.raster import Samples
 from fastexec.pdf._worker.reading import objects
 from fastexec.pdf._worker.reading.objects import Obj
 from fastexec.pdf._worker.reading.streams import filters_of, read_content
+lazy from fastexec.pdf._worker.images import fax
 
 _LOSSLESS = {"FlateDecode", "LZWDecode", "RunLengthDecode", "ASCII85Decode", "ASCIIHexDecode"}
 _JPEG_LAYOUTS = {"DeviceGray": ("L", "L"), "DeviceRGB": ("RGB", "RGBX")}  # Pillow's mode, and ours
@@ -40,7 +44,8 @@ def read_gray(image: Obj, data: bytes | bytearray | None = None) -> Samples | No
         return None
     if filters == ["CCITTFaxDecode"] and bits == 1:
         parameters: Obj = [*objects.dictionaries(image, "/DecodeParms"), {}][0]
-        data = _read_group_4(image, parameters)
+        if (data := _read_group_4(image, parameters)) is None:
+            return _read_any_fax(image, parameters, "1;I" if is_inverted else "1")
         is_inverted ^= parameters.get("/BlackIs1") is not True  # in libtiff's bits, black is 1
     elif data is None and _LOSSLESS.issuperset(filters):
         data = read_content(image)[0]
@@ -65,8 +70,6 @@ def read_jpeg(image: Obj, reduction: int) -> Samples | None:
     is_plain = objects.numbers(image, "/Decode") in ([], [0, 1], [0, 1] * 3)
     if filters_of(image) != ["DCTDecode"] or not layouts or not is_plain or _has_options(image):
         return None
-    from PIL.JpegImagePlugin import JpegImageFile  # slow to import
-
     width, height = size_of(image)
     with contextlib.suppress(OSError, SyntaxError, ValueError):
         picture = JpegImageFile(io.BytesIO(data := image.read_raw_bytes()))
@@ -98,8 +101,6 @@ def _read_group_4(image: Obj, parameters: Obj) -> bytes | None:
     )
     if not is_usual or objects.integer(parameters, "/Columns", _USUAL_FAX_WIDTH) != width:
         return None
-    from fastexec.pdf._worker.images import fax  # it loads Pillow
-
     data = image.read_raw_bytes()
     # Width, height, compression, colours, and where the one strip is, its rows and its size
     fields = {256: width, 257: height, 259: _GROUP_4, 262: 0, 273: 8, 278: height, 279: len(data)}
@@ -107,3 +108,23 @@ def _read_group_4(image: Obj, parameters: Obj) -> bytes | None:
     header = struct.pack("<2sHI", b"II", 42, 8 + len(data))
     parts = [header, data, struct.pack("<H", len(fields)), *entries, bytes(4)]
     return fax.read_only_strip(parts, (width + 7) // 8 * height)
+
+
+def _read_any_fax(image: Obj, parameters: Obj, layout: str) -> Samples | None:
+    """As a page's thumbnail, which is the one image that PDFium does not widen to 8 bits."""
+    settings = Dictionary(
+        {key: value for key, value in parameters.items() if type(value) in (int, bool)}
+    )
+    data = image.read_raw_bytes()
+    document = (
+        b"%%PDF-1.7\n1 0 obj <</Pages <</Kids [2 0 R] /Count 1>>>> endobj\n"
+        b"2 0 obj <</Type /Page /Thumb 3 0 R>> endobj\n"
+        b"3 0 obj <</Width %d /Height %d /ColorSpace /DeviceGray /BitsPerComponent 1"
+        b" /Filter /CCITTFaxDecode /DecodeParms %s /Length %d>> stream\n%s\nendstream endobj\n"
+        b"trailer <</Root 1 0 R>>"
+    ) % (*size_of(image), settings.unparse(), len(data), data)
+    with contextlib.closing(LoadedPdf(Contents(None, document), b"")) as loaded:
+        bitmap = (page := loaded.load_page(1, False)) and page.thumbnail()
+    if bitmap is None or bitmap.size != size_of(image) or bitmap.layout is not None:
+        return None
+    return Samples(bitmap, layout, *bitmap.size, bitmap.stride)

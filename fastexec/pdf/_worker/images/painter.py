@@ -105,7 +105,7 @@ def _decode_own(image: PlainImage, canvas: Canvas, is_draft: bool) -> _Decoded |
     data = decoded.get(entries.objgen)
     if samples := read_gray(entries, data) or (read_rgb(entries, data) if data else None):
         return _Decoded(samples, entries, is_draft)
-    if (bitmap := placed.decode()) is None:
+    if (bitmap := placed.decode()) is None or bitmap.layout is None:
         return None
     return _Decoded(Samples(bitmap, bitmap.layout, *bitmap.size, bitmap.stride), entries, is_draft)
 

@@ -52,5 +52,5 @@ def _document() -> bytes:
 def _levels(canvas: Canvas) -> memoryview:
     canvas.finish(flatten=False)
     levels = memoryview(bytearray(canvas.width * canvas.height))
-    canvas.pack_rows(0, canvas.height, 8, levels)
+    canvas.take_rows(0, canvas.height, 8, levels)
     return levels

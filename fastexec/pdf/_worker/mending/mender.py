@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Collection
 
 from pikepdf import Name
+lazy from PIL import ImageFont
 
 from fastexec.pdf._options import ImageOptions
 from fastexec.pdf._worker.fonts.catalog import FontCatalog
@@ -220,8 +221,6 @@ def _is_wholly_lost(image: Obj) -> bool:
 
 
 def _is_loadable(program: Obj) -> bool:
-    from PIL import ImageFont  # slow to import
-
     try:
         ImageFont.truetype(io.BytesIO(read_content(program)[0]))
     except OSError:

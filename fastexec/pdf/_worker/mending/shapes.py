@@ -78,7 +78,7 @@ def corners_of(rect: Box) -> list[float]:
 
 def as_points(value: Obj) -> list[complex]:
     numbers = value if isinstance(value, list) else objects.as_numbers(value)
-    return list(map(complex, numbers[::2], numbers[1::2]))
+    return list(map(complex, numbers[::2], numbers[1::2], strict=False))
 
 
 def border_width(annotation: Obj) -> float:

@@ -1,4 +1,5 @@
-# Most of a page is blank paper. One pass finds which rows are, and no later pass touches them.
+# Most of a page is blank paper, and memory is slow. So a row is looked at only when it has to be,
+# and one with ink is then packed and erased while it is still in the cache.
 
 cdef enum:
     SPARE_PIXELS = 1 << 24  # how many more than a page needs may stay allocated for later ones
@@ -17,7 +18,7 @@ cdef class Canvas:
     cdef readonly Py_ssize_t height
     cdef uint32_t paper  # what a blank pixel is
     cdef Py_ssize_t paper_until  # the pixels from the page's end up to here are blank too
-    cdef bytearray rows  # BLANK, GRAY or COLOR for each, or None until it is finished
+    cdef bytearray rows  # what each holds, or None until it is finished
 
     def __dealloc__(self):
         free(self.pixels)
@@ -79,22 +80,34 @@ cdef class Canvas:
 
     def finish(self, *, bint flatten):
         """End the drawing. `flatten` puts white paper behind it, if it began clear."""
-        self.rows = bytearray(self.height)
+        self.rows = bytearray([UNSEEN]) * self.height
+        if not flatten or self.paper != 0:
+            return
         cdef char* kinds = self.rows
         cdef uint32_t* pixels = self.pixels
         cdef Py_ssize_t row
-        flatten = flatten and self.paper == 0
         with nogil:
             for row in range(self.height):
-                kinds[row] = classify_row(pixels, self.width, self.paper)
-                if flatten and kinds[row] == BLANK:
+                if self.kind_of(kinds, row) == BLANK:
                     memset(pixels, 255, self.width * 4)
-                elif flatten:
+                else:
                     flatten_row(pixels, self.width)
                     kinds[row] = classify_row(pixels, self.width, WHITE)
                 pixels += self.width
-        if flatten:
-            self.paper, self.paper_until = WHITE, self.width * self.height
+        self.paper, self.paper_until = WHITE, self.width * self.height
+
+    cdef inline int kind_of(self, char* kinds, Py_ssize_t row) noexcept nogil:
+        if kinds[row] == UNSEEN:
+            kinds[row] = classify_row(self.pixels + row * self.width, self.width, self.paper)
+        return kinds[row]
+
+    cdef bint has_row(self, int least_kind) except -1:
+        cdef char* kinds = self.rows
+        cdef Py_ssize_t row = 0
+        with nogil:
+            while row < self.height and self.kind_of(kinds, row) < least_kind:
+                row += 1
+        return row < self.height
 
     def draw(self, Canvas image, Canvas mask, int left, int top, uint32_t color=0):
         """Put an image here, or else one colour. A grey `mask` of the same size is its opacity."""
@@ -120,26 +133,27 @@ cdef class Canvas:
                 colors += step
 
     def is_blank(self):
-        return GRAY not in self.rows and COLOR not in self.rows
+        return not self.has_row(GRAY)
 
     def has_color(self):
-        return COLOR in self.rows
+        return self.has_row(COLOR)
 
     def inked_rows(self):
         """A byte for each row, which is 0 if the row is blank."""
+        self.has_row(UNSEEN)  # there is none, so it looks at them all
         return bytes(self.rows)
 
-    def pack_rows(
+    def take_rows(
         self, Py_ssize_t first, Py_ssize_t count, int bits, uint8_t[::1] target, int margin=0,
         bint inverted=False,
     ):
-        """Write rows as black and white, grey, RGB or RGBA, by the `bits` of one pixel.
+        """Move rows out as black and white, grey, RGB or RGBA, by the `bits` of one pixel.
 
         `margin` bytes before each are left as they are. A bit is 1 for white, unless `inverted`.
         """
         cdef Py_ssize_t length = (self.width * bits + 7) // 8
-        cdef const uint32_t* pixels = self.pixels + first * self.width
-        cdef const char* kinds = self.rows
+        cdef uint32_t* pixels = self.pixels + first * self.width
+        cdef char* kinds = self.rows
         cdef uint8_t flip = 255 if inverted and bits == 1 else 0
         cdef Py_ssize_t row
         if bits not in (1, 8, 24, 32) or margin < 0:
@@ -153,7 +167,7 @@ cdef class Canvas:
         cdef uint8_t* levels = levels_of_bits
         with nogil:
             for row in range(first, first + count):
-                if kinds[row] == BLANK:
+                if self.kind_of(kinds, row) == BLANK:
                     memset(packed, <uint8_t>self.paper ^ flip, length)
                 elif bits == 32:
                     pack_rgba(pixels, packed, self.width)
@@ -163,7 +177,10 @@ cdef class Canvas:
                     pack_gray(pixels, levels if bits == 1 else packed, self.width)
                 else:
                     pack_luma(pixels, levels if bits == 1 else packed, self.width)
-                if bits == 1 and kinds[row] != BLANK:
-                    pack_bits(levels, packed, length, flip)
+                if kinds[row] != BLANK:
+                    if bits == 1:
+                        pack_bits(levels, packed, length, flip)
+                    memset(pixels, <uint8_t>self.paper, self.width * 4)
+                    kinds[row] = BLANK
                 pixels += self.width
                 packed += margin + length

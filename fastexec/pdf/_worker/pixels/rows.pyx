@@ -17,6 +17,7 @@ cdef enum:  # what a row holds
     BLANK
     GRAY
     COLOR
+    UNSEEN
 
 cdef uint32_t WHITE = 0xFFFFFFFFU
 cdef uint32_t OPAQUE = 0xFF000000U

@@ -1,6 +1,7 @@
 """The words that a form field, a typed note or a stamp shows."""
 
 import re
+lazy import html
 
 from fastexec.pdf._worker.fonts.symbols import DINGBATS
 from fastexec.pdf._worker.reading import objects
@@ -56,8 +57,6 @@ def text_of_field(entries: Obj) -> str:
 def text_of_note(entries: Obj) -> str:
     if text := objects.text(entries, "/Contents"):
         return text
-    import html  # slow to import
-
     rich_text = re.sub(r"</p>|<br\s*/?>", "\n", objects.text(entries, "/RC"))
     return html.unescape(re.sub("<[^>]*>", "", rich_text))
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import pikepdf
 from pikepdf import Stream
+lazy from fontTools.agl import toUnicode
 
 from fastexec.pdf._worker.fonts.fallbacks import REGIONS, Style
 from fastexec.pdf._worker.reading import objects
@@ -117,8 +118,6 @@ class PdfFont:
         items = objects.as_list(objects.dictionary(self.entries, "/Encoding").get("/Differences"))
         if not items:
             return {}
-        from fontTools.agl import toUnicode  # slow to import
-
         found: dict[int, str | None] = {}
         code, is_dingbats = 0, "dingbats" in self.name.lower()
         for item in items:
@@ -188,7 +187,7 @@ def _entries_of(cmap: Obj, operator: str, size: int) -> Iterator[tuple[Obj, ...]
     """Those of one kind of section, with strings as bytes. Its syntax is a content stream's."""
     try:
         sections = Content(cmap, None, None).parse(operator) if isinstance(cmap, Stream) else []
-    except (pikepdf.PdfError, TypeError):
+    except pikepdf.PdfError, TypeError:
         return
     for operands, _ in sections:
         items = (bytes(item) if isinstance(item, pikepdf.String) else item for item in operands)

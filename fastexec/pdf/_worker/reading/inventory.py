@@ -1,7 +1,6 @@
 """What one page draws with, through all its forms and patterns, and what of that is damaged."""
 
 import functools
-import re
 import warnings
 from collections import deque
 from collections.abc import Iterable
@@ -13,10 +12,9 @@ from pikepdf import Stream
 from fastexec.pdf._worker.reading import objects
 from fastexec.pdf._worker.reading.layers import Layers
 from fastexec.pdf._worker.reading.objects import Obj
+from fastexec.pdf._worker.reading.scanning import find_uses, may_have_inline_image
 from fastexec.pdf._worker.reading.streams import find_image_damage, read_content
 
-# Parsing the content would take as long as PDFium does. This may also match inside a string.
-_USE = re.compile(rb"(/[^\s/<>\[\]()%]*+)\s++(?:[-+.\d]++\s++)?(Do|Tf|gs|cs|CS|scn|SCN|sh|BDC)")
 _CATEGORIES = {
     b"Do": "/XObject",
     b"Tf": "/Font",
@@ -42,6 +40,9 @@ class Content(NamedTuple):
     page_resources: Obj
     is_in_page: bool = True
     """Whether it is the page or one of its forms, whose objects PDFium lists."""
+
+    def apart(self) -> Content:
+        return self._replace(is_in_page=False)
 
     def owner_of(self, category: str) -> Obj:
         """As in PDFium, a form that has no resources of this kind uses the page's."""
@@ -101,7 +102,7 @@ class Inventory:
         self._seen: set[object] = set()
         self._waiting = deque([Content(page, self.resources, self.resources)])
         for appearance in appearances:
-            self._add_content(appearance, self._waiting[0]._replace(is_in_page=False))
+            self._add_content(appearance, self._waiting[0].apart())
         if _lacks_content(page):
             self.losses["part of the page's content is missing from the file"] = None
         while self._waiting:
@@ -122,7 +123,7 @@ class Inventory:
     def _read(self, content: Content) -> None:
         self.contents.append(content)
         spaces = objects.dictionary(content.owner_of("/ColorSpace"), "/ColorSpace")
-        self.has_default_spaces |= any(key in spaces for key in _DEFAULT_SPACES)
+        self.has_default_spaces |= not spaces.keys().isdisjoint(_DEFAULT_SPACES)
         for name, operator in self._uses_in(content):
             category = _CATEGORIES[operator]
             resource = content.resource(category, parse_name(name))
@@ -140,7 +141,8 @@ class Inventory:
             parts = [read_content(stream) for stream in streams]
             data = b"\n".join(data for data, _ in parts)
             damage = next((damage for _, damage in parts if damage), None)
-            found = _Scan(list(dict.fromkeys(_USE.findall(data))), damage, b"BI" in data)
+            uses = [(name, op) for name, word in find_uses(data) if (op := _operator_in(word))]
+            found = _Scan(list(dict.fromkeys(uses)), damage, may_have_inline_image(data))
             if isinstance(content.owner, Stream):  # a page's own content is seldom read twice
                 self._cache.uses[key] = found
         if found.damage is not None:
@@ -149,7 +151,6 @@ class Inventory:
         return found.uses
 
     def _add_resource(self, category: str, name: bytes, resource: Obj, content: Content) -> None:
-        apart = content._replace(is_in_page=False) if category != "/Font" else content
         match category:
             case "/Font":
                 self._add_font(resource, content)
@@ -157,12 +158,12 @@ class Inventory:
                 self._add_xobject(name, resource, content)
             case "/ExtGState":
                 self.states.append(resource)
-                self._add_content(objects.dictionary(resource, "/SMask").get("/G"), apart)
+                self._add_content(objects.dictionary(resource, "/SMask").get("/G"), content.apart())
                 for font in objects.dictionaries(resource, "/Font"):
                     self._add_font(font, content)
             case "/Pattern":
                 self.has_patterns = True
-                self._add_content(resource, apart)
+                self._add_content(resource, content.apart())
                 self._add_color_space(objects.dictionary(resource, "/Shading").get("/ColorSpace"))
             case "/Shading":
                 self._add_color_space(resource.get("/ColorSpace"))
@@ -173,7 +174,7 @@ class Inventory:
         self.fonts.append((font, content))
         if "/CharProcs" in font and objects.dictionary(font, "/Resources").keys() - {"/ProcSet"}:
             for _, glyph in objects.dictionary(font, "/CharProcs").items():
-                self._add_content(glyph, content._replace(is_in_page=False), font.get("/Resources"))
+                self._add_content(glyph, content.apart(), font.get("/Resources"))
 
     def _add_xobject(self, name: bytes, xobject: Obj, content: Content) -> None:
         self.xobject_names.add(name)
@@ -223,11 +224,18 @@ class Inventory:
             )
 
 
+def _operator_in(word: bytes) -> bytes | None:
+    """Careless writers run it into the next one."""
+    return word if word in _CATEGORIES else word[:2] if word[:2] in _CATEGORIES else None
+
+
 def _lacks_content(page: Obj) -> bool:
     contents = page.get("/Contents")
     if contents is None:  # qpdf lists a reference to a lost object only here
         return any(key == "/Contents" for key, _ in page.items())
-    return isinstance(contents, pikepdf.Array) and any(part is None for part in contents)
+    return isinstance(contents, pikepdf.Array) and any(
+        part is None for part in objects.as_list(contents)
+    )
 
 
 @functools.lru_cache(4096)

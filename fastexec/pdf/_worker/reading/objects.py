@@ -13,11 +13,12 @@ QPDF_ERRORS: tuple[type[Exception], ...] = (PikepdfError, RuntimeError, ValueErr
 
 _DEEPEST_INHERITANCE = 64  # parents may form a loop
 
+_DICTIONARIES = (Dictionary, Stream)
 _EMPTY = Dictionary()
 
 
 def is_dictionary(value: Obj) -> TypeGuard[Obj]:
-    return isinstance(value, Dictionary | Stream)
+    return isinstance(value, _DICTIONARIES)
 
 
 def dictionary(parent: Obj, key: str) -> Obj:
@@ -27,7 +28,9 @@ def dictionary(parent: Obj, key: str) -> Obj:
 
 def as_list(value: Obj) -> list[Obj]:
     """An array's items. A lone value counts as an array of one."""
-    return list(value) if isinstance(value, Array) else [] if value is None else [value]
+    if isinstance(value, Array):  # its iterator ends by a C++ exception, which is slow
+        return [value[index] for index in range(len(value))]
+    return [] if value is None else [value]
 
 
 def dictionaries(parent: Obj, key: str) -> list[Obj]:

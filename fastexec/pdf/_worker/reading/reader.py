@@ -4,7 +4,6 @@ import contextlib
 import functools
 import logging
 import warnings
-from collections.abc import Iterator
 
 import pikepdf
 
@@ -13,6 +12,7 @@ from fastexec.pdf._worker.reading import objects
 from fastexec.pdf._worker.reading.inventory import StreamCache
 from fastexec.pdf._worker.reading.layers import Layers
 from fastexec.pdf._worker.reading.objects import Obj
+from fastexec.pdf._worker.reading.page_tree import PageTree
 
 _DROPPED_PAGE = "Pages tree includes non-dictionary object"
 _LARGEST_MAPPED = 64 << 20  # mapping is faster, but counts toward the memory limit
@@ -40,8 +40,7 @@ class ObjectReader:
                 )
             )
             self.catalog: Obj = self.pdf.Root
-            self.pages = list(_leaves_of(objects.dictionary(self.catalog, "/Pages")))
-            """Each page's dictionary, or None for one that the file has lost."""
+            self.pages = PageTree(objects.dictionary(self.catalog, "/Pages"))
             self.has_dropped_pages = any(_DROPPED_PAGE in text for text in self.pdf.get_warnings())
             """Whether qpdf, in repairing it, has closed the gaps that lost pages left."""
             self.layers = Layers(self.catalog)
@@ -106,15 +105,22 @@ def _visible_box(page: Obj, is_media_box: bool) -> tuple[float, ...]:
     media = media if media and _has_area(media) else _LETTER
     crop = objects.as_rectangle(objects.inherited(page, "/CropBox"))
     crop = crop if crop and _has_area(crop) and not is_media_box else media
-    return (*map(max, media[:2], crop[:2]), *map(min, media[2:], crop[2:]))
+    return (
+        *map(max, media[:2], crop[:2], strict=True),
+        *map(min, media[2:], crop[2:], strict=True),
+    )
 
 
 def displayed_size(page: Obj, is_media_box: bool) -> tuple[float, float]:
     if not _has_area(box := _visible_box(page, is_media_box)):
         return 0.0, 0.0
     width, height = box[2] - box[0], box[3] - box[1]
-    [rotation, *_] = objects.as_numbers(objects.inherited(page, "/Rotate")) or [0]
-    return (height, width) if int(rotation / 90) % 2 else (width, height)
+    return (height, width) if rotation_of(page) % 180 else (width, height)
+
+
+def rotation_of(page: Obj) -> int:
+    [degrees, *_] = objects.as_numbers(objects.inherited(page, "/Rotate")) or [0]
+    return int(degrees / 90) % 4 * 90
 
 
 def _has_area(box: tuple[float, ...]) -> bool:
@@ -123,17 +129,3 @@ def _has_area(box: tuple[float, ...]) -> bool:
 
 def _is_cut_off(stream: Obj) -> bool:
     return objects.number(stream, "/Length") > 0 and not stream.read_raw_bytes()
-
-
-def _leaves_of(root: Obj) -> Iterator[Obj]:
-    """The page tree's pages, whatever it claims their number to be."""
-    waiting, branches = [root] if root.keys() else [], set()
-    while waiting:
-        node = waiting.pop()
-        if not objects.is_dictionary(node):
-            yield None
-        elif "/Kids" not in node:
-            yield None if objects.name(node, "/Type") == "Pages" else node
-        elif not node.is_indirect or node.objgen not in branches:  # or it may be a loop
-            branches.add(node.objgen)
-            waiting += reversed(objects.as_list(node.get("/Kids")))

@@ -69,7 +69,7 @@ def find_image_damage(image: Obj, samples: bytearray | None = None) -> str | Non
             _check_samples(image, None if "/DecodeParms" in image else samples)
     except _Damage as damage:
         return str(damage.args[0])
-    except (struct.error, IndexError):
+    except struct.error, IndexError:
         return _CUT_SHORT
     return None
 

@@ -1,4 +1,4 @@
-# The parts of PDFium's C API that we call. pypdfium2 ships no headers, but has loaded the library.
+# The parts of PDFium's C API that we call. pypdfium2 ships the library, but no headers.
 
 cdef struct Size:
     float width
@@ -27,26 +27,49 @@ cdef struct Pause:
     const CancelFlag* flag
 
 
-cdef int FPDF_ANNOT = pypdfium2_raw.FPDF_ANNOT
-cdef int FPDF_ANNOT_WIDGET = pypdfium2_raw.FPDF_ANNOT_WIDGET
-cdef int FPDF_ANNOT_FLAG_HIDDEN = pypdfium2_raw.FPDF_ANNOT_FLAG_HIDDEN
-cdef int FPDF_RENDER_DONE = pypdfium2_raw.FPDF_RENDER_DONE
-cdef int FPDF_RENDER_NO_SMOOTHTEXT = pypdfium2_raw.FPDF_RENDER_NO_SMOOTHTEXT
-cdef int FPDF_RENDER_NO_SMOOTHPATH = pypdfium2_raw.FPDF_RENDER_NO_SMOOTHPATH
-cdef int FPDF_RENDER_NO_SMOOTHIMAGE = pypdfium2_raw.FPDF_RENDER_NO_SMOOTHIMAGE
-cdef int FPDF_PAGEOBJ_TEXT = pypdfium2_raw.FPDF_PAGEOBJ_TEXT
-cdef int FPDF_PAGEOBJ_IMAGE = pypdfium2_raw.FPDF_PAGEOBJ_IMAGE
-cdef int FPDF_PAGEOBJ_FORM = pypdfium2_raw.FPDF_PAGEOBJ_FORM
-cdef int FPDF_TEXTRENDERMODE_INVISIBLE = pypdfium2_raw.FPDF_TEXTRENDERMODE_INVISIBLE
-cdef int FPDF_TEXTRENDERMODE_FILL_CLIP = pypdfium2_raw.FPDF_TEXTRENDERMODE_FILL_CLIP
-cdef int FPDF_SEGMENT_MOVETO = pypdfium2_raw.FPDF_SEGMENT_MOVETO
-cdef int FPDF_SEGMENT_LINETO = pypdfium2_raw.FPDF_SEGMENT_LINETO
-cdef int FPDFBitmap_Gray = pypdfium2_raw.FPDFBitmap_Gray
-cdef int FPDFBitmap_BGR = pypdfium2_raw.FPDFBitmap_BGR
-cdef int FPDFBitmap_BGRx = pypdfium2_raw.FPDFBitmap_BGRx
-cdef int FPDFBitmap_BGRA = pypdfium2_raw.FPDFBitmap_BGRA
-cdef int FORMTYPE_XFA_FULL = pypdfium2_raw.FORMTYPE_XFA_FULL
+cdef struct Settings:  # of the library, or of a document's forms. We leave all but the version 0.
+    int version
+    size_t[64] unused
 
+
+cdef struct FontCallbacks:
+    int version
+    void* release
+    void* list_fonts
+    void* (*map_font)(void*, int, int, int, int, const char*, int*) noexcept nogil
+    void* get_font
+    unsigned long (*read_font)(void*, void*, unsigned int, char*, unsigned long) noexcept nogil
+    unsigned long (*name_font)(void*, void*, char*, unsigned long) noexcept nogil
+    void* get_charset
+    void (*release_font)(void*, void*) noexcept nogil
+
+
+cdef enum:  # tests/pdf/test_binding.py compares these with pypdfium2's
+    FPDF_ERR_PASSWORD = 4
+    FPDF_ERR_SECURITY = 5
+    FPDF_ANNOT = 1
+    FPDF_ANNOT_WIDGET = 20
+    FPDF_ANNOT_FLAG_HIDDEN = 2
+    FPDF_RENDER_DONE = 2
+    FPDF_RENDER_NO_SMOOTHTEXT = 4096
+    FPDF_RENDER_NO_SMOOTHPATH = 16384
+    FPDF_RENDER_NO_SMOOTHIMAGE = 8192
+    FPDF_PAGEOBJ_TEXT = 1
+    FPDF_PAGEOBJ_IMAGE = 3
+    FPDF_PAGEOBJ_FORM = 5
+    FPDF_TEXTRENDERMODE_INVISIBLE = 3
+    FPDF_TEXTRENDERMODE_FILL_CLIP = 4
+    FPDF_SEGMENT_MOVETO = 2
+    FPDF_SEGMENT_LINETO = 0
+    FPDFBitmap_Gray = 1
+    FPDFBitmap_BGR = 2
+    FPDFBitmap_BGRx = 3
+    FPDFBitmap_BGRA = 4
+    FORMTYPE_XFA_FULL = 2
+
+cdef void (*FPDF_InitLibraryWithConfig)(Settings* settings) noexcept nogil
+cdef void (*FPDF_DestroyLibrary)() noexcept nogil
+cdef void (*FPDF_SetSystemFontInfo)(FontCallbacks* callbacks) noexcept nogil
 cdef void* (*FPDF_LoadDocument)(const char* path, const char* password) noexcept nogil
 cdef void* (*FPDF_LoadMemDocument64)(
     const void* data, size_t size, const char* password
@@ -118,6 +141,7 @@ cdef unsigned long (*FPDFImageObj_GetImageDataRaw)(
     void*, void* data, unsigned long room
 ) noexcept nogil
 cdef void* (*FPDFImageObj_GetBitmap)(void* image) noexcept nogil
+cdef void* (*FPDFPage_GetThumbnailAsBitmap)(void* page) noexcept nogil
 cdef void (*FPDFPage_SetCropBox)(void* page, float, float, float, float) noexcept nogil
 cdef void (*FPDF_RenderPageBitmapWithMatrix)(void*, void*, Matrix*, Rect* clip, int) noexcept nogil
 cdef int (*FPDFText_CountChars)(void* text) noexcept nogil
@@ -125,12 +149,26 @@ cdef uint32_t (*FPDFText_GetUnicode)(void* text, int index) noexcept nogil
 cdef int (*FPDFText_GetLooseCharBox)(void* text, int index, Rect* box) noexcept nogil
 
 
+# Importing pypdfium2 would cost a worker more time than a page does.
+cdef void* library = dlopen(os.fsencode(pdfium_file("libpdfium.so")), RTLD_NOW)
+
+
 cdef int bind(void* pointer, str name) except -1:
-    address = ctypes.cast(getattr(pypdfium2_raw, name), ctypes.c_void_p).value
-    (<void**>pointer)[0] = <void*><uintptr_t>address
+    cdef void* function = NULL if library == NULL else dlsym(library, name.encode())
+    if function == NULL:  # this pypdfium2 was built to use a library that lies elsewhere
+        import ctypes
+
+        import pypdfium2_raw
+
+        address = ctypes.cast(getattr(pypdfium2_raw, name), ctypes.c_void_p).value
+        function = <void*><uintptr_t>address
+    (<void**>pointer)[0] = function
     return 0
 
 
+bind(&FPDF_InitLibraryWithConfig, "FPDF_InitLibraryWithConfig")
+bind(&FPDF_DestroyLibrary, "FPDF_DestroyLibrary")
+bind(&FPDF_SetSystemFontInfo, "FPDF_SetSystemFontInfo")
 bind(&FPDF_LoadDocument, "FPDF_LoadDocument")
 bind(&FPDF_LoadMemDocument64, "FPDF_LoadMemDocument64")
 bind(&FPDF_GetLastError, "FPDF_GetLastError")
@@ -190,6 +228,7 @@ bind(&FPDFFont_GetBaseFontName, "FPDFFont_GetBaseFontName")
 bind(&FPDFImageObj_GetImagePixelSize, "FPDFImageObj_GetImagePixelSize")
 bind(&FPDFImageObj_GetImageDataRaw, "FPDFImageObj_GetImageDataRaw")
 bind(&FPDFImageObj_GetBitmap, "FPDFImageObj_GetBitmap")
+bind(&FPDFPage_GetThumbnailAsBitmap, "FPDFPage_GetThumbnailAsBitmap")
 bind(&FPDFPage_SetCropBox, "FPDFPage_SetCropBox")
 bind(&FPDF_RenderPageBitmapWithMatrix, "FPDF_RenderPageBitmapWithMatrix")
 bind(&FPDFText_CountChars, "FPDFText_CountChars")

@@ -1,7 +1,9 @@
 # A document as PDFium has it open.
 
 class LoadError(Exception):
-    """Its argument is PDFium's error code."""
+    def __init__(self, code):
+        self.needs_password = code == FPDF_ERR_PASSWORD
+        self.has_unknown_encryption = code == FPDF_ERR_SECURITY
 
 
 @cython.final
@@ -9,7 +11,7 @@ cdef class LoadedPdf:
     cdef void* handle
     cdef object contents  # PDFium borrows its data
     cdef void* form  # made for the first page that has a field
-    cdef object form_callbacks  # must outlive that
+    cdef Settings form_settings  # must outlive that
     cdef set open_pages
     cdef readonly int page_count
     cdef readonly bint was_repaired
@@ -63,8 +65,7 @@ cdef class LoadedPdf:
 
     cdef void* get_form(self) except? NULL:
         """Even without /AcroForm: a file can have filled fields and no such entry."""
-        if self.form_callbacks is None:
-            self.form_callbacks = pypdfium2_raw.FPDF_FORMFILLINFO(version=2)
-            callbacks = <void*><uintptr_t>ctypes.addressof(self.form_callbacks)
-            self.form = FPDFDOC_InitFormFillEnvironment(self.handle, callbacks)
+        if not self.form_settings.version:
+            self.form_settings.version = 2
+            self.form = FPDFDOC_InitFormFillEnvironment(self.handle, &self.form_settings)
         return self.form

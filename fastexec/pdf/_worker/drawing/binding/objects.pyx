@@ -143,14 +143,11 @@ cdef class PlacedImage:
         return blue | green << 8 | red << 16 | alpha << 24
 
     def decode(self):
-        """Its pixels without its masks, or None if they are not plain grey or colour."""
-        cdef Bitmap bitmap = Bitmap.__new__(Bitmap)
+        """Its pixels without its masks, or None."""
         with nogil:
-            bitmap.handle = FPDFImageObj_GetBitmap(self.handle)
-        bitmap.size = FPDFBitmap_GetWidth(bitmap.handle), FPDFBitmap_GetHeight(bitmap.handle)
-        bitmap.stride = FPDFBitmap_GetStride(bitmap.handle)
-        bitmap.layout = LAYOUTS.get(FPDFBitmap_GetFormat(bitmap.handle))
-        return bitmap if bitmap.size == self.size and bitmap.layout is not None else None
+            handle = FPDFImageObj_GetBitmap(self.handle)
+        cdef Bitmap bitmap = bitmap_of(handle)
+        return bitmap if bitmap.size == self.size else None
 
 
 @cython.final
@@ -160,7 +157,7 @@ cdef class Bitmap:
     cdef void* handle
     cdef readonly tuple size
     cdef readonly Py_ssize_t stride
-    cdef readonly str layout
+    cdef readonly str layout  # None unless it is plain grey or colour
 
     def __dealloc__(self):
         FPDFBitmap_Destroy(self.handle)
@@ -168,3 +165,12 @@ cdef class Bitmap:
     def __getbuffer__(self, Py_buffer* view, int flags):
         cdef Py_ssize_t length = self.stride * self.size[1]
         PyBuffer_FillInfo(view, self, FPDFBitmap_GetBuffer(self.handle), length, True, flags)
+
+
+cdef Bitmap bitmap_of(void* handle):
+    cdef Bitmap bitmap = Bitmap.__new__(Bitmap)
+    bitmap.handle = handle
+    bitmap.size = FPDFBitmap_GetWidth(handle), FPDFBitmap_GetHeight(handle)
+    bitmap.stride = FPDFBitmap_GetStride(handle)
+    bitmap.layout = LAYOUTS.get(FPDFBitmap_GetFormat(handle))
+    return bitmap

@@ -144,6 +144,12 @@ cdef class LoadedPage:
         visit_page(self.handle, note_borrowed_font, names)
         return set(names.values())
 
+    def thumbnail(self):
+        """Its /Thumb image, with pixels as they are decoded: a bilevel one's stay packed."""
+        with nogil:
+            handle = FPDFPage_GetThumbnailAsBitmap(self.handle)
+        return None if handle == NULL else bitmap_of(handle)
+
     def has_undecodable_image(self):
         """It decodes each of them again."""
         failures = []
