@@ -5,6 +5,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 
 COMPILED := $(shell find fastexec -name '*.pyx' -o -name '*.pxd')
 EXTENSIONS := $(subst /,.,$(basename $(shell find fastexec -name '*.pyi')))
+COMPILE ?= fastexec
 SOURCES := $(shell find fastexec -name '*.py')
 
 SANITIZED := $(abspath build/sanitize)
@@ -12,7 +13,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 SANITIZED_TESTS ?= $(addprefix tests/,executor reactor process model stress)
 REPORTS := $(SANITIZED)/reports
 
-.PHONY: demo test test-packaging stress sanitize lint bench compare clean
+.PHONY: demo test test-free-threaded test-packaging stress sanitize lint bench compare clean
 
 demo: $(VENV)/.built
 	$(BIN)/fastexec render examples/sample.pdf -o demo-output
@@ -20,6 +21,11 @@ demo: $(VENV)/.built
 
 test: $(VENV)/.dev
 	$(BIN)/pytest $(ARGS)
+
+# PYTHON must be a free-threaded build. The executor, unlike the renderer, also runs on 3.14's.
+test-free-threaded:
+	PIP_IGNORE_REQUIRES_PYTHON=1 $(MAKE) test VENV=.venv-free-threaded COMPILE=fastexec/_* \
+		ARGS="$(addprefix tests/,executor reactor process futures faults model stress) $(ARGS)"
 
 test-packaging: $(VENV)/.dev
 	TEST_PACKAGING=1 $(BIN)/pytest tests/project/test_packaging.py -o faulthandler_timeout=900 $(ARGS)
@@ -68,7 +74,7 @@ $(VENV)/.compiled: pyproject.toml setup.py $(COMPILED) | $(BIN)/python
 
 # An editable install has no bytecode, and each worker process would compile its own.
 $(VENV)/.built: $(VENV)/.compiled $(SOURCES)
-	$(BIN)/python -m compileall -q fastexec
+	$(BIN)/python -m compileall -q $(COMPILE)
 	touch $@
 
 # Qt, for one example in the manual, has no free-threaded build, and no marker can say so.

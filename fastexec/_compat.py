@@ -44,31 +44,14 @@ def importable_at_exit() -> Iterator[None]:
             _threading._SHUTTING_DOWN = True
 
 
-@contextlib.contextmanager
-def main_thread_seen_as_ended() -> Iterator[None]:
+def mark_main_thread_ended() -> None:
     """Release threads that join the main one. Python does so only after the hooks."""
-    main = _threading.main_thread()
-    if sys.version_info >= (3, 13):
-        (getattr(main, "_os_thread_handle", None) or main._handle)._set_done()
-        yield
-    else:
-        main._tstate_lock.release()
-        main._stop()
-        try:
-            yield
-        finally:
-            main._tstate_lock = threading.Lock()  # for Python to release in its turn
-            main._tstate_lock.acquire()
+    _threading.main_thread()._os_thread_handle._set_done()
 
 
 def join_non_daemon_threads() -> None:
     """Run the exit hooks of `threading` and wait, as Python does when the main thread returns."""
     _threading._shutdown()
-
-
-def forget_threads_to_join() -> None:
-    """Before Python 3.13 there is a list of them, which eventlet's patch lets survive a fork."""
-    _threading._shutdown.__globals__.get("_shutdown_locks", set()).clear()
 
 
 def holds_up_all_threads() -> bool:
@@ -129,4 +112,4 @@ def remote_traceback_class() -> type[Exception]:
 def thread_work_item(future: object, call: Any) -> Any:
     """What the standard thread pool queues for a call of (function, args, kwargs)."""
     work_item = sys.modules["concurrent.futures.thread"]._WorkItem
-    return work_item(future, call) if sys.version_info >= (3, 14) else work_item(future, *call)
+    return work_item(future, call)

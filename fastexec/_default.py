@@ -1,14 +1,10 @@
 """The shared executor, for programs with only an operation or two to run."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar, TypeVarTuple
 
 from fastexec._core.engine import CancellationToken, CancellationTokenEx, Task
 from fastexec._core.values import Dispatch, Priority
 from fastexec._executor import Executor
-
-T = TypeVar("T")
-Ts = TypeVarTuple("Ts")
 
 _shared: dict[str, Executor] = {}
 
@@ -19,7 +15,7 @@ def default_executor() -> Executor:
     return _shared.get("default") or _shared.setdefault("default", Executor(name="fastexec"))
 
 
-def run(
+def run[T](
     worker: Callable[[CancellationTokenEx], T],
     reply: Callable[[Task[T]], object] | None = None,
     dispatch: Dispatch = Dispatch.WORKER,
@@ -31,7 +27,7 @@ def run(
     return default_executor().submit(worker, reply, dispatch=dispatch)
 
 
-def run_ex(
+def run_ex[*Ts, T](
     worker: Callable[[CancellationTokenEx, *Ts], T],
     reply: Callable[[Task[T]], object] | None = None,
     priority: Priority = Priority.NORMAL,

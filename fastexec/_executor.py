@@ -54,7 +54,7 @@ class Executor(NativeExecutorBase, TriggerFactory):
         name: str | None = None,
         initializer: Callable[..., object] | None = None,
         initargs: Iterable[object] = (),
-        continue_on: "Executor | None" = None,
+        continue_on: Executor | None = None,
     ) -> None:
         super().__init__(
             Scheduler(

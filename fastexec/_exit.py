@@ -22,8 +22,8 @@ def finish_work_at_exit() -> None:
 
 def _at_exit() -> None:
     try:
-        with _compat.main_thread_seen_as_ended():
-            _finish_work()
+        _compat.mark_main_thread_ended()
+        _finish_work()
     except KeyboardInterrupt:
         for scheduler in engine.all_schedulers():
             scheduler.shutdown(cancel_queued=True, signal_running=True, wait=False)

@@ -3,18 +3,16 @@
 import itertools
 import weakref
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import Any, NamedTuple
 
 _numbers = itertools.count()
-_offered: "dict[int, weakref.ref[OnDemand[Any]]]" = {}
+_offered: dict[int, weakref.ref[OnDemand[Any]]] = {}
 
 fetchers: list[Callable[[int], Any]] = []
 """In a worker process, the last of these asks the parent for a value by its number."""
 
 
-class OnDemand(Generic[T]):
+class OnDemand[T]:
     """Wraps a large argument that a worker process often does not need, such as one it caches.
 
     Only a reference goes with the task. `get()` in the body fetches `value`, as it is then.
@@ -33,7 +31,7 @@ class OnDemand(Generic[T]):
         return _Reference, (self._number,)
 
 
-class _Reference(OnDemand[T]):
+class _Reference[T](OnDemand[T]):
     def __init__(self, number: int) -> None:
         self._number = number
 

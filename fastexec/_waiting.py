@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, FIRST_EXCEPTION, Future
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from fastexec._compat import DoneAndNotDoneFutures
 from fastexec._core.engine import (
@@ -15,11 +15,8 @@ from fastexec._core.engine import (
     remove_waiter,
 )
 
-T = TypeVar("T")
-F = TypeVar("F", bound=Future[Any])
 
-
-class _Completions(Generic[F]):
+class _Completions[F: Future[Any]]:
     """Hands over futures as they finish."""
 
     def __init__(self, futures: Iterable[F]) -> None:
@@ -52,9 +49,9 @@ class _Completions(Generic[F]):
         return future
 
 
-def wait(
+def wait[T](
     fs: Iterable[Future[T]], timeout: float | None = None, return_when: str = ALL_COMPLETED
-) -> "DoneAndNotDoneFutures[T]":
+) -> DoneAndNotDoneFutures[T]:
     """concurrent.futures.wait(), but on the main thread it pumps replies meanwhile.
 
     Args:
@@ -86,7 +83,7 @@ def wait(
     return DoneAndNotDoneFutures(futures - not_done, not_done)
 
 
-def as_completed(fs: Iterable[F], timeout: float | None = None) -> Iterator[F]:
+def as_completed[F: Future[Any]](fs: Iterable[F], timeout: float | None = None) -> Iterator[F]:
     """concurrent.futures.as_completed(), but on the main thread it pumps replies meanwhile.
 
     It yields each of `fs` as it finishes. The iterator raises TimeoutError if some are unfinished
@@ -95,7 +92,7 @@ def as_completed(fs: Iterable[F], timeout: float | None = None) -> Iterator[F]:
     return _each_completed(_Completions(fs), deadline_after(timeout))
 
 
-def _each_completed(completions: _Completions[F], deadline: float) -> Iterator[F]:
+def _each_completed[F: Future[Any]](completions: _Completions[F], deadline: float) -> Iterator[F]:
     total = len(completions.pending)
 
     def take() -> F:  # so that this frame never holds a future that it has handed over

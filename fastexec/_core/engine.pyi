@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterable
 from concurrent.futures import Future
-from typing import Any, ParamSpec, Protocol, Self, TypeVar, TypeVarTuple, final, overload
+from typing import Any, Protocol, Self, final, overload
 from weakref import ReferenceType
 
 from typing_extensions import disjoint_base
@@ -17,11 +17,6 @@ from fastexec._core.values import (
     TaskSnapshot,
     TaskState,
 )
-
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
-_T = TypeVar("_T")
-_Ts = TypeVarTuple("_Ts")
 
 # Tokens
 
@@ -124,7 +119,7 @@ def next_step() -> bool:
 # Tasks and replies
 
 @disjoint_base
-class Task(Future[_T]):
+class Task[T](Future[T]):
     """One accepted piece of work. It is a concurrent.futures.Future, and can be awaited."""
 
     @property
@@ -133,7 +128,7 @@ class Task(Future[_T]):
     @property
     def token(self) -> CancellationTokenEx:
         """The token that the body receives."""
-    def result(self, timeout: float | None = None) -> _T:
+    def result(self, timeout: float | None = None) -> T:
         """Wait up to `timeout` seconds for the body's return value, or raise what it raised.
 
         Raises OperationCancelled if the task was cancelled, TimeoutError if time runs out, and
@@ -157,23 +152,23 @@ class Task(Future[_T]):
 
         Raises ValueError unless `reason` is a CancelReason, and TypeError unless `message` is text.
         """
-    def join(self, timeout: float | None = None) -> _T:
+    def join(self, timeout: float | None = None) -> T:
         """Like result(), but with no `timeout` a worker runs this task or its descendants itself.
 
         Raises RecursionError if joins nest too deeply for the thread's stack.
         """
     @overload
-    def then(
+    def then[R](
         self,
-        worker: Callable[[CancellationTokenEx, _T], _R],
-        reply: Callable[[Task[_R]], object] | None = None,
+        worker: Callable[[CancellationTokenEx, T], R],
+        reply: Callable[[Task[R]], object] | None = None,
         priority: Priority | None = None,
         dispatch: Dispatch = ...,
         *,
         token: CancellationToken | None = None,
         timeout: float | None = None,
         executor: ExecutorBase | None = None,
-    ) -> Task[_R]:
+    ) -> Task[R]:
         """Run `worker(token, result, *args)` after this task succeeds, and return that task.
 
         It holds no thread meanwhile, and fails or is cancelled if this task is. The options and
@@ -181,10 +176,10 @@ class Task(Future[_T]):
         to this task's, or the executor to `continue_on`, or after a process task to the default.
         """
     @overload
-    def then(
+    def then[R, *Ts](
         self,
-        worker: Callable[[CancellationTokenEx, _T, *_Ts], _R],
-        reply: Callable[[Task[_R]], object] | None = None,
+        worker: Callable[[CancellationTokenEx, T, *Ts], R],
+        reply: Callable[[Task[R]], object] | None = None,
         priority: Priority | None = None,
         dispatch: Dispatch = ...,
         *,
@@ -192,7 +187,7 @@ class Task(Future[_T]):
         token: CancellationToken | None = None,
         timeout: float | None = None,
         executor: ExecutorBase | None = None,
-    ) -> Task[_R]:
+    ) -> Task[R]:
         """Run `worker(token, result, *args)` after this task succeeds, and return that task.
 
         It holds no thread meanwhile, and fails or is cancelled if this task is. The options and
@@ -206,7 +201,7 @@ class Task(Future[_T]):
         """
     def snapshot(self) -> TaskSnapshot:
         """The task at one instant, as a TaskSnapshot."""
-    def __await__(self) -> Generator[Any, None, _T]: ...
+    def __await__(self) -> Generator[Any, None, T]: ...
 
 @final
 class Overridable:
@@ -246,14 +241,14 @@ class _Blocker(Protocol):
     def is_releasable(self) -> object: ...
     def block(self) -> object: ...
 
-def fork(worker: Callable[[CancellationTokenEx, *_Ts], _T], /, *args: *_Ts) -> Task[_T]:
+def fork[T, *Ts](worker: Callable[[CancellationTokenEx, *Ts], T], /, *args: *Ts) -> Task[T]:
     """In a task: start `worker(token, *args)` as its child, and return the child's Task.
 
     The child has its priority, is cancelled with it, and does not count towards `queue_capacity`.
     Raises RuntimeError outside the body of a task that runs on a thread.
     """
 
-def defer(fn: Callable[[*_Ts], object], /, *args: *_Ts) -> None:
+def defer[*Ts](fn: Callable[[*Ts], object], /, *args: *Ts) -> None:
     """Call `fn(*args)` when the current body returns, whatever its outcome, last deferred first.
 
     Raises RuntimeError outside a task's body. What `fn` raises is logged.
@@ -331,10 +326,10 @@ class Scope:
     def is_closed(self) -> bool: ...
     @property
     def is_empty(self) -> bool: ...
-    def submit(
+    def submit[T](
         self,
-        worker: Callable[..., _T],
-        reply: Callable[[Task[_T]], object] | None,
+        worker: Callable[..., T],
+        reply: Callable[[Task[T]], object] | None,
         priority: Priority | None,
         dispatch: Dispatch,
         args: Iterable[object],
@@ -342,14 +337,14 @@ class Scope:
         timeout: float | None,
         queue_timeout: float | None,
         raises: bool,
-    ) -> Task[_T] | None: ...
-    def fire(
+    ) -> Task[T] | None: ...
+    def fire[T](
         self,
-        callback: Callable[..., _T],
+        callback: Callable[..., T],
         args: tuple[Any, ...],
         even_if_draining: bool = False,
         by_hand: bool = False,
-    ) -> Task[_T] | None: ...
+    ) -> Task[T] | None: ...
     def token_with(self, token: CancellationToken | None) -> CancellationToken | None: ...
     def is_busy_here(self) -> bool: ...
     def close(self) -> None: ...
@@ -365,7 +360,7 @@ class Interest:
     def disarm(self) -> None: ...
     def close(self) -> None: ...
 
-def live(references: set[ReferenceType[_T]]) -> list[_T]: ...
+def live[T](references: set[ReferenceType[T]]) -> list[T]: ...
 
 # Scheduling
 
@@ -438,10 +433,10 @@ class ExecutorBase:
     def __init__(self, scheduler: Scheduler) -> None: ...
 
 class NativeExecutorBase(ExecutorBase):
-    def submit(
+    def submit[T, *Ts](
         self,
-        worker: Callable[[CancellationTokenEx, *_Ts], _T],
-        reply: Callable[[Task[_T]], object] | None = None,
+        worker: Callable[[CancellationTokenEx, *Ts], T],
+        reply: Callable[[Task[T]], object] | None = None,
         priority: Priority = ...,
         dispatch: Dispatch = ...,
         *,
@@ -451,7 +446,7 @@ class NativeExecutorBase(ExecutorBase):
         queue_timeout: float | None = 0,
         affinity: Hashable = None,
         translate_error: Callable[[BaseException], BaseException] | None = None,
-    ) -> Task[_T]:
+    ) -> Task[T]:
         """Queue `worker(token, *args)`, and return its Task. `reply(task)` runs after it.
 
         Raises QueueFull if there is no room, ExecutorShutdown after shutdown, and TypeError or
@@ -471,10 +466,10 @@ class NativeExecutorBase(ExecutorBase):
             translate_error: On processes, a task that has started and then raises, crashes or is
                 stopped ends with `translate_error(error)` instead.
         """
-    def try_submit(
+    def try_submit[T, *Ts](
         self,
-        worker: Callable[[CancellationTokenEx, *_Ts], _T],
-        reply: Callable[[Task[_T]], object] | None = None,
+        worker: Callable[[CancellationTokenEx, *Ts], T],
+        reply: Callable[[Task[T]], object] | None = None,
         priority: Priority = ...,
         dispatch: Dispatch = ...,
         *,
@@ -484,7 +479,7 @@ class NativeExecutorBase(ExecutorBase):
         queue_timeout: float | None = 0,
         affinity: Hashable = None,
         translate_error: Callable[[BaseException], BaseException] | None = None,
-    ) -> Task[_T] | None:
+    ) -> Task[T] | None:
         """Like submit(), but return None if the queue is full or the executor is shut down."""
 
 @disjoint_base
@@ -492,7 +487,7 @@ class StandardExecutorBase(ExecutorBase):
     def __init__(
         self, scheduler: Scheduler, standard_class: type, skipped_submit: object
     ) -> None: ...
-    def submit(self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> Task[_T]:
+    def submit[**P, T](self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Task[T]:
         """Queue `fn(*args, **kwargs)`, and return its Task, which is a Future.
 
         Raises RuntimeError after shutdown, and BrokenExecutor if the pool is broken.
@@ -501,12 +496,12 @@ class StandardExecutorBase(ExecutorBase):
 def scheduler_of(executor: ExecutorBase) -> Scheduler: ...
 def take_out_call(task: Task[Any]) -> tuple[Any, ...] | None: ...
 def use_standard_submit(executor: StandardExecutorBase) -> None: ...
-def submit_call(
+def submit_call[T](
     scheduler: Scheduler,
-    fn: Callable[..., _T],
+    fn: Callable[..., T],
     args: tuple[Any, ...],
     kwargs: dict[str, Any] | None,
-) -> Task[_T]: ...
+) -> Task[T]: ...
 
 # The process
 
@@ -523,9 +518,9 @@ def become_main_thread() -> None: ...
 @final
 class SharedToken(CancellationTokenEx):
     def _deliver(self) -> None: ...
-    def _run(
-        self, function: Callable[..., _T], args: tuple[Any, ...], kwargs: dict[str, Any] | None
-    ) -> _T: ...
+    def _run[T](
+        self, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any] | None
+    ) -> T: ...
 
 @final
 class TokenMirror:

@@ -14,8 +14,6 @@ import threading
 import weakref
 from typing import Any
 
-from fastexec._compat import forget_threads_to_join
-
 _PARKER_ADDRESS = struct.Struct("P")
 _SMALLEST_PIPE = 4096  # bytes
 _LARGEST_PIPE = 1 << 20
@@ -82,8 +80,6 @@ def discard_inherited_hub() -> None:
         hub.loop.destroy()
     elif patching_library() == "eventlet":
         importlib.import_module("eventlet.hubs").use_hub()
-        # Python would wait at exit for the parent's threads, which eventlet tells it are alive.
-        forget_threads_to_join()
 
 
 def _stop_if_forked(process: int) -> None:
@@ -92,7 +88,7 @@ def _stop_if_forked(process: int) -> None:
         _held_lock().acquire()
 
 
-def _held_lock() -> "threading.Lock":
+def _held_lock() -> threading.Lock:
     lock = threading.Lock()
     lock.acquire()
     return lock

@@ -16,7 +16,7 @@ Serve = Callable[[Callable[[], None]], None]
 class WorkerThread(threading.Thread):
     """A thread that ends when its scheduler tells it to, unlike the program's own."""
 
-    def __init__(self, serve: Serve, name: str, starting: set["WorkerThread"]) -> None:
+    def __init__(self, serve: Serve, name: str, starting: set[WorkerThread]) -> None:
         super().__init__(name=name)
         self._serve = serve
         self._starting = starting
@@ -25,9 +25,8 @@ class WorkerThread(threading.Thread):
 
     @property
     def daemon(self) -> bool:  # type: ignore[override]
-        # Before Python 3.13, starting or joining a non-daemon thread takes a global lock that is
-        # not re-entrant, so this claims to be a daemon then. Our exit hook joins it anyway. While
-        # it serves it is not one, since threads that its tasks start inherit the flag.
+        # Python must not join it at exit, as our exit hook does that once its work is done. While
+        # it serves it is no daemon, since threads that its tasks start inherit the flag.
         return not self._is_serving
 
     def run(self) -> None:
@@ -57,7 +56,7 @@ class ThreadSet:
         self._starting: set[WorkerThread] = set()
         self.unjoined: set[WorkerThread] = set()  # only whoever takes one out may join or poll it
 
-    def without_threads(self) -> "ThreadSet":
+    def without_threads(self) -> ThreadSet:
         """An empty set with the same settings, for a forked child."""
         successor = ThreadSet(self.name)
         successor.started = self.started

@@ -127,7 +127,7 @@ def flush_output() -> None:
     for stream in (sys.stdout, sys.stderr):
         try:  # noqa: SIM105 (contextlib.suppress would cost more than the flush)
             stream.flush()
-        except (AttributeError, OSError, ValueError):
+        except AttributeError, OSError, ValueError:
             pass
 
 

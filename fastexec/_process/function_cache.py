@@ -30,7 +30,7 @@ def dump(function: FunctionType, dump_by_value: Callable[..., list[bytes]]) -> b
         return None
     key = id(function.__code__)
     known, data = _pickled.get(key, ((), b""))
-    if len(known) != len(reached) or not all(map(operator.is_, known, reached)):
+    if len(known) != len(reached) or not all(map(operator.is_, known, reached, strict=False)):
         data = b"".join(dump_by_value(function, to_worker=True))
         if len(data) <= _MAX_BYTES:
             _remember(_pickled, key, (reached, data))

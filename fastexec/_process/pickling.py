@@ -68,7 +68,7 @@ class Codec:
             parts = Parts()
             try:
                 self.pickler_by_reference(parts).dump(obj)
-            except (pickle.PicklingError, AttributeError, TypeError):
+            except pickle.PicklingError, AttributeError, TypeError:
                 pass
             else:
                 return parts
@@ -141,7 +141,7 @@ class PackedError(NamedTuple):
     problem: str = ""
 
     @classmethod
-    def of(cls, error: BaseException, codec: Codec) -> "PackedError":
+    def of(cls, error: BaseException, codec: Codec) -> PackedError:
         text = "".join(traceback.format_exception(error))
         try:
             return cls(b"".join(codec.dump(error, to_worker=False)), describe(error), text)

@@ -279,7 +279,7 @@ class ProcessRunner(Runner):
         self._worker = None
         self.ready = False
 
-    def _crash(self, reason: ChannelBroken) -> "WorkerCrashed":
+    def _crash(self, reason: ChannelBroken) -> WorkerCrashed:
         worker = self._worker
         assert worker is not None
         self._worker = None

@@ -2,7 +2,6 @@
 
 import weakref
 from collections.abc import Callable, Iterable
-from typing import TypeVar, TypeVarTuple
 
 from fastexec._core.engine import CancellationToken, CancellationTokenEx, Task, live
 from fastexec._core.errors import QueueFull
@@ -13,9 +12,6 @@ from fastexec._reactor.timer import Timer
 from fastexec._reactor.waitables import HasFileno, Waitable
 from fastexec._reactor.watch import Watch
 from fastexec._reactor.work import Work
-
-T = TypeVar("T")
-Ts = TypeVarTuple("Ts")
 
 
 class TriggerFactory:
@@ -34,7 +30,7 @@ class TriggerFactory:
         dispatch: Dispatch | None = None,
         token: CancellationToken | None = None,
         timeout: float | None = None,
-    ) -> "Group":
+    ) -> Group:
         """A group, whose settings are the defaults of everything made through it.
 
         A setting that is None comes from the enclosing group, if there is one.
@@ -51,7 +47,7 @@ class TriggerFactory:
         """
         return Group(self._as_parent(), priority, dispatch, token, timeout)
 
-    def work(
+    def work[T, *Ts](
         self,
         callback: Callable[[CancellationTokenEx, *Ts], T],
         *,
@@ -138,7 +134,7 @@ class Group(Member, TriggerFactory):
         self._members: set[weakref.ref[Member]] = set()
         self._join_parent()
 
-    def submit(
+    def submit[T, *Ts](
         self,
         worker: Callable[[CancellationTokenEx, *Ts], T],
         reply: Callable[[Task[T]], object] | None = None,
@@ -163,7 +159,7 @@ class Group(Member, TriggerFactory):
             raise self._refusal()
         return task
 
-    def try_submit(
+    def try_submit[T, *Ts](
         self,
         worker: Callable[[CancellationTokenEx, *Ts], T],
         reply: Callable[[Task[T]], object] | None = None,

@@ -97,7 +97,7 @@ class IO(Trigger):
                 self._start(promise, read_file, promise, opened.descriptor, size, offset)
         return promise.task
 
-    def write(self, data: "ReadableBuffer", *, offset: int | None = None) -> Task[int]:
+    def write(self, data: ReadableBuffer, *, offset: int | None = None) -> Task[int]:
         """Write all of `data`. The task gives the count, which is short if it is cancelled midway.
 
         `offset` and the errors are as in read().
@@ -165,7 +165,7 @@ class IO(Trigger):
             promise.task.cancel()
             raise
 
-    def _on_done(self, reference: "weakref.ref[Task[Any]]") -> None:
+    def _on_done(self, reference: weakref.ref[Task[Any]]) -> None:
         task = reference()
         assert task is not None
         if self._callback is not _no_callback and not (task.cancelled() and self._is_stopping()):

@@ -1,20 +1,17 @@
 """Work: a callback that the program triggers itself."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar, TypeVarTuple
+from typing import Any
 
 from fastexec._core.engine import CancellationTokenEx, Task
 from fastexec._core.values import Priority
 from fastexec._reactor.member import Parent, Trigger
 
-T = TypeVar("T")
-Ts = TypeVarTuple("Ts")
 
-
-class Work(Trigger, Generic[T]):
+class Work[T](Trigger):
     """Runs `callback(token, *args)` once for each submit(). It comes from an executor's work()."""
 
-    def __init__(
+    def __init__[*Ts](
         self,
         parent: Parent,
         callback: Callable[[CancellationTokenEx, *Ts], T],

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+lazy from tqdm import tqdm
+
 from fastexec import pdf
 from fastexec.pdf._options.selection import PageSelection
 
@@ -25,8 +27,6 @@ class ProgressBar:
         elif self._is_wanted:
             total = self._expected - self._skipped
             if self._bar is None:
-                from tqdm import tqdm  # slow to import
-
                 self._bar = tqdm(
                     total=total, unit=" pages", leave=False, dynamic_ncols=True, smoothing=0.1
                 )

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from types import TracebackType
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from fastexec._core.engine import (
     ExecutorBase,
@@ -23,8 +23,6 @@ from fastexec._core.engine import (
 from fastexec._core.values import ExecutorStats
 from fastexec._executor import leave_with_block
 from fastexec.futures._standard import is_original, standard_member
-
-T = TypeVar("T")
 
 
 class Workers:
@@ -45,7 +43,7 @@ class Workers:
     replaced_by: str | None = None
     """What the program has replaced, if the standard workers run instead of ours."""
 
-    def attach(self, pool: "Adapter", scheduler: Scheduler, standard_class: type) -> None:
+    def attach(self, pool: Adapter, scheduler: Scheduler, standard_class: type) -> None:
         submit = standard_member(pool, "submit")
         StandardExecutorBase.__init__(
             pool, scheduler, standard_class, is_original(submit) and submit
@@ -61,7 +59,7 @@ class Workers:
         if name in self.settings:
             try:
                 self.configure(pool)
-            except (AttributeError, TypeError, ValueError):  # our workers cannot use that value
+            except AttributeError, TypeError, ValueError:  # our workers cannot use that value
                 self.use_standard_workers(pool, name)
         elif name in self.state:
             use_standard_submit(pool)
@@ -86,7 +84,7 @@ class Workers:
 class Adapter(StandardExecutorBase):
     _fastexec: Workers = None  # type: ignore[assignment]  # until __init__ has run
 
-    def map(
+    def map[T](
         self,
         fn: Callable[..., T],
         *iterables: Iterable[object],
@@ -193,8 +191,8 @@ def _own_scheduler(pool: Adapter) -> Scheduler:
     return scheduler_of(pool)
 
 
-def _submit_each(
-    executor: "weakref.ref[Adapter]", fn: Callable[..., T], calls: Iterator[tuple[Any, ...]]
+def _submit_each[T](
+    executor: weakref.ref[Adapter], fn: Callable[..., T], calls: Iterator[tuple[Any, ...]]
 ) -> Iterator[Future[T]]:
     """Submit a call for each item taken. The reference is weak so that the pool can be dropped."""
 
@@ -206,7 +204,7 @@ def _submit_each(
     return iter(submit_next, None)
 
 
-def _results_in_order(
+def _results_in_order[T](
     futures: deque[Any], more: Iterator[Future[T]] | None, deadline: float | None
 ) -> Generator[T]:
     try:

@@ -31,7 +31,7 @@ from fastexec.futures._descriptors import (
 
 _launched: weakref.WeakSet[BaseProcess] = weakref.WeakSet()
 _launching_threads: set[int] = set()
-_daemon_flag_locks: "dict[BaseProcess, threading.Lock]" = {}
+_daemon_flag_locks: dict[BaseProcess, threading.Lock] = {}
 
 
 def _forget_inherited_workers() -> None:

@@ -1,7 +1,6 @@
 """A thread pool's `_work_queue`, which is where the standard `submit` hands over to our workers."""
 
 import queue
-import sys
 from concurrent.futures import Future
 from typing import Any
 
@@ -45,16 +44,13 @@ class SchedulerQueue:
     put_nowait, get_nowait = put, get
 
 
-# Since Python 3.14 an item is run in a context. Our workers have already run its initializer.
-if sys.version_info >= (3, 14):
-    _RUN_ARGUMENTS = (standard.WorkerContext(None, ()),)
-else:
-    _RUN_ARGUMENTS = ()
+# Our workers have already run the initializer.
+_CONTEXT = standard.WorkerContext(lambda: None, ())
 
 
 def _run(item: Any) -> object:
     """Run a work item, and end as its future did, so that the task and the stats agree with it."""
-    item.run(*_RUN_ARGUMENTS)
+    item.run(_CONTEXT)
     future = getattr(item, "future", None)
     try:
         return future.result() if future is not None and future.done() else None

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.context import BaseContext
 from multiprocessing.process import BaseProcess
-from typing import Any, TypeVar
+from typing import Any
 
 from fastexec._compat import importable_at_exit
 from fastexec._core.engine import Overridable, Scheduler, scheduler_of, use_standard_submit
@@ -32,7 +32,6 @@ with importable_at_exit():
 
 __all__ = ["BrokenProcessPool", "ProcessPoolExecutor"]
 
-T = TypeVar("T")
 
 _StandardPool = standard.ProcessPoolExecutor  # a program may go on to put ours in its place
 
@@ -53,7 +52,7 @@ class ProcessPoolExecutor(Adapter, standard.ProcessPoolExecutor):
         ValueError: A count is not positive, or `max_tasks_per_child` is given with "fork".
     """
 
-    _fastexec: "_ProcessWorkers"
+    _fastexec: _ProcessWorkers
     _initializer: Callable[..., Any] | None
 
     def __init__(
@@ -96,7 +95,7 @@ class ProcessPoolExecutor(Adapter, standard.ProcessPoolExecutor):
         # A child of multiprocessing joins its own children before our exit hook has run.
         multiprocessing.util.Finalize(self, _close, (weakref.ref(scheduler),), exitpriority=0)
 
-    def map(
+    def map[T](
         self,
         fn: Callable[..., T],
         *iterables: Iterable[object],
@@ -237,14 +236,14 @@ def _launcher_for(pool: Any) -> ContextLauncher:
     return ContextLauncher(pool._mp_context, initialize, math.ceil(pool._max_workers))
 
 
-def _close(scheduler: "weakref.ref[Scheduler]") -> None:
+def _close(scheduler: weakref.ref[Scheduler]) -> None:
     if (alive := scheduler()) is not None:
         alive.shutdown(cancel_queued=False, signal_running=False, wait=False)
 
 
 def _checked_max_workers(max_workers: int | None) -> int:
-    if max_workers is None:  # os.process_cpu_count() is new in Python 3.13
-        return getattr(os, "process_cpu_count", lambda: len(os.sched_getaffinity(0)))() or 1
+    if max_workers is None:
+        return os.process_cpu_count() or 1
     if max_workers <= 0:
         raise ValueError("max_workers must be greater than 0")
     return max_workers
@@ -263,11 +262,11 @@ def _checked_context(context: BaseContext | None, max_tasks_per_child: int | Non
     return context
 
 
-def _call_each(fn: Callable[..., T], calls: list[tuple[Any, ...]]) -> list[T]:
+def _call_each[T](fn: Callable[..., T], calls: list[tuple[Any, ...]]) -> list[T]:
     return [fn(*args) for args in calls]
 
 
-def _flatten(chunks: Iterator[list[T]]) -> Iterator[T]:
+def _flatten[T](chunks: Iterator[list[T]]) -> Iterator[T]:
     for chunk in chunks:
         chunk.reverse()
         while chunk:

@@ -1,9 +1,7 @@
 """ThreadPoolExecutor."""
 
-import functools
 import math
 import queue
-import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -36,7 +34,7 @@ class ThreadPoolExecutor(Adapter, standard.ThreadPoolExecutor):
         thread_name_prefix: The start of their names.
         initializer: Called on each new thread. If it raises, the pool is broken.
         initargs: The initializer's arguments.
-        context_options: Passed on to the standard class, which takes them since Python 3.14.
+        context_options: Passed on to the standard class.
 
     Raises:
         TypeError: `initializer` is not callable.
@@ -117,9 +115,5 @@ class _ThreadWorkers(Workers):
 
 
 def _initializer_of(pool: Any) -> Callable[[], object] | None:
-    if sys.version_info >= (3, 14):
-        context = pool._create_worker_context()
-        return None if getattr(context, "initializer", None) is None else context.initialize
-    if pool._initializer is None:
-        return None
-    return functools.partial(pool._initializer, *pool._initargs)
+    context = pool._create_worker_context()
+    return None if getattr(context, "initializer", None) is None else context.initialize

@@ -2,8 +2,11 @@
 
 import concurrent.futures
 import importlib
+import os
 import sys
 import unittest
+
+import test
 
 import fastexec.futures
 
@@ -26,6 +29,7 @@ LEFT_OUT = {
 }
 
 # At the top level, so that spawned workers, which import this script, get it too.
+test.__path__ += filter(None, [os.environ.get("CPYTHON_TESTS")])
 for name in ("ThreadPoolExecutor", "ProcessPoolExecutor", "wait", "as_completed"):
     setattr(concurrent.futures, name, getattr(fastexec.futures, name))
 
@@ -35,8 +39,9 @@ def redirect_scripts():
     from test.support import script_helper
 
     run = script_helper.assert_python_ok
-    script_helper.assert_python_ok = lambda *arguments: run(
-        *(text.replace("from concurrent.futures", "from fastexec.futures") for text in arguments)
+    prelude = f"import test; test.__path__[:] = {test.__path__!r}\n"
+    script_helper.assert_python_ok = lambda option, script: run(
+        option, prelude + script.replace("from concurrent.futures", "from fastexec.futures")
     )
 
 
@@ -45,10 +50,10 @@ def main(module_name):
     module = importlib.import_module(f"test.test_concurrent_futures.{module_name}")
     left_out = tuple(name for names in LEFT_OUT.values() for name in names)
     suite = unittest.TestSuite(
-        test
+        each
         for case in unittest.defaultTestLoader.loadTestsFromModule(module)
-        for test in case
-        if not test.id().endswith(left_out)
+        for each in case
+        if not each.id().endswith(left_out)
     )
     result = unittest.TextTestRunner().run(suite)
     return 0 if result.wasSuccessful() and result.testsRun > len(result.skipped) else 1

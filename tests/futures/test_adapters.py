@@ -95,7 +95,7 @@ class TestMap:
         results = pools(2).map(
             pow, range(20), range(30), chunksize=chunksize, buffersize=buffersize
         )
-        assert list(results) == list(map(pow, range(20), range(30)))
+        assert list(results) == list(map(pow, range(20), range(30), strict=False))
 
     def test_buffersize_bounds_the_look_ahead(self, pools):
         numbers = itertools.count()

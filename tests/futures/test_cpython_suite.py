@@ -1,6 +1,5 @@
 """CPython's own tests, where this interpreter ships them."""
 
-import importlib
 import os
 from pathlib import Path
 
@@ -14,8 +13,8 @@ MODULES = ["init", "shutdown", "thread_pool", "process_pool", "deadlock", "wait"
 
 @pytest.mark.parametrize("module", MODULES)
 def test_module(module):
-    required = os.environ.get("REQUIRE_CPYTHON_SUITE")
-    (importlib.import_module if required else pytest.importorskip)("test.test_concurrent_futures")
+    if "CPYTHON_TESTS" not in os.environ:
+        pytest.importorskip("test.test_concurrent_futures")
     with started(Path(__file__).with_name("run_cpython_suite.py"), f"test_{module}") as process:
         _, report = process.communicate()
     assert process.returncode == 0, report

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import textwrap
 
 import pytest
@@ -15,15 +14,13 @@ PATCHES = {
     # It warns on free-threaded Python that it needs the GIL.
     "gevent": "import warnings; warnings.simplefilter('ignore');"
     "import gevent.monkey; gevent.monkey.patch_all()",
-    # From Python 3.15 it logs that it has missed one of the standard library's locks.
+    # It logs that it has missed one of the standard library's locks.
     "eventlet": "import eventlet, logging; logging.disable(); eventlet.monkey_patch()",
 }
 
 
 def skip_if_unsupported(library, pool_kind):
-    if pool_kind == "standard forkserver" and (
-        library == "eventlet" or sys.version_info >= (3, 14)
-    ):
+    if pool_kind == "standard forkserver":
         pytest.skip(f"multiprocessing cannot reach its fork server through {library}'s sockets")
 
 

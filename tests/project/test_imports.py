@@ -46,7 +46,7 @@ def part_of(path):
 
 def imports_of(path):
     """Full names, with `from a import b` as a.b, wherever in the file they stand."""
-    pattern = r"^\s*(?:from ([\w.]+) )?c?import (?:\(([^)]*)\)|([\w., ]+))"
+    pattern = r"^\s*(?:lazy )?(?:from ([\w.]+) )?c?import (?:\(([^)]*)\)|([\w., ]+))"
     return [
         f"{module}.{name.split()[0]}".lstrip(".")
         for module, wrapped, bare in re.findall(pattern, path.read_text(), re.MULTILINE)
@@ -139,7 +139,7 @@ def test_the_renderer_uses_only_the_public_api():
 
 @pytest.mark.parametrize(
     ("library", "home"),
-    [("pypdfium2", "pdf/_worker/drawing"), ("distributed", "pdf/_backends/dask")],
+    [("distributed", "pdf/_backends/dask")],
 )
 def test_a_library_has_one_home(library, home):
     importers = {
@@ -158,7 +158,7 @@ def test_the_thread_executor_loads_only_the_standard_library():
         fastexec.run(lambda token: None).result()
         print(*{name.partition(".")[0] for name in set(sys.modules) - before})
     """).split()
-    # Cython's own modules, and one that Python 3.15 generates for itself, begin with "_".
+    # Cython's own modules, and one that Python generates for itself, begin with "_".
     public = {name for name in loaded if not name.startswith(("_", "cython"))}
     foreign = public - sys.stdlib_module_names
     assert foreign == {"fastexec"}

@@ -45,7 +45,7 @@ def process_state(pid):
     """The kernel's letter for it, such as T for stopped, or X once it is gone."""
     try:
         status = Path(f"/proc/{pid}/stat").read_text()
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return "X"
     return status.rpartition(")")[2].split()[0]
 
