@@ -13,8 +13,10 @@ from concurrent.futures import BrokenExecutor
 from typing import NoReturn
 
 from fastexec import pdf
-from fastexec.cli.arguments import Call, parse
-from fastexec.cli.terminal import ProgressBar, say, summarize
+from fastexec.cli.arguments import Call, StatusCall, parse
+from fastexec.cli.log import Log, is_logged
+from fastexec.pdf._notices import notify
+from fastexec.cli.terminal import ProgressBar, describe_status, escape, say, summarize
 from fastexec.pdf._options import is_command
 
 _ALL_DONE, _SOME_FAILED, _WRONG_CALL = 0, 1, 2
@@ -47,14 +49,37 @@ def main(argv: Sequence[str] | None = None, *, owns_process: bool = False) -> in
     with _stopping_on_signals():
         try:
             call = parse(argv)
+            if isinstance(call, StatusCall):
+                return _show_status(call)
             call.worker_options["fork_first"] = owns_process
             return contextvars.copy_context().run(_render, call)
         except _Stopped as stop:
             return stop.exit_status
 
 
+def _show_status(call: StatusCall) -> int:
+    gc.disable()  # it would go over a million documents' tallies again and again
+    try:
+        status = pdf.status(call.output, verify=call.verify)
+        for line in [status.to_json()] if call.json else describe_status(status):
+            print(escape(line), flush=True)
+    except BrokenPipeError:
+        _discard_output()
+    except (pdf.OutputError, OSError) as error:
+        say(f"fastexec: {error}")
+        return _WRONG_CALL if isinstance(error, pdf.FolderError) else _SOME_FAILED
+    finally:
+        gc.enable()
+    return _ALL_DONE if status.is_complete else _SOME_FAILED
+
+
+def _discard_output() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for Python's last flush
+
+
 def _render(call: Call) -> int:
     is_command.set(True)
+    notify.set(lambda notice: say(f"fastexec: {notice}"))
     began = time.monotonic()
     report = pdf.Report()
     try:
@@ -63,36 +88,41 @@ def _render(call: Call) -> int:
     except _Stopped as stop:
         ending, status = "Interrupted", stop.exit_status
     except _RecordsLost as loss:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for Python's last flush
+        _discard_output()
         ending, status = f"Stopped, as {loss}", _SOME_FAILED
     except (pdf.OutputError, pdf.ClusterError, BrokenExecutor, OSError) as error:
         say(f"fastexec: {error}")
         if isinstance(error, pdf.FolderError):
             return _WRONG_CALL
         ending, status = "Stopped", _SOME_FAILED
-    summarize(report, ending, time.monotonic() - began, call.quiet)
+    unsaid = [record for record in report.failures if sys.stderr.isatty() or not is_logged(record)]
+    summarize(report, unsaid, ending, time.monotonic() - began, call.quiet)
     return status
 
 
 def _run(call: Call, report: pdf.Report) -> None:
     with (
         _without_logs() if call.worker_options.get("scheduler") else contextlib.nullcontext(),
-        contextlib.closing(ProgressBar(call.quiet)) as bar,
-        pdf.Renderer(**call.worker_options) as renderer,
+        pdf.Renderer(**call.worker_options) as renderer,  # it forks, so it comes before any thread
+        contextlib.closing(_progress_of(report, call.quiet)) as bar,
     ):
 
         def on_record(record: pdf.Record) -> None:
             report.add(record)
+            bar.advance(record)
             if call.json:
                 _print_record(bar, record)
-            bar.advance(record)
 
         renderer.render_files(
             call.inputs, call.output, progress=on_record, estimate=bar.expect, **call.options
         )
 
 
-def _print_record(bar: ProgressBar, record: pdf.Record) -> None:
+def _progress_of(report: pdf.Report, quiet: bool) -> ProgressBar | Log:
+    return ProgressBar(quiet) if sys.stderr.isatty() else Log(report, quiet)
+
+
+def _print_record(bar: ProgressBar | Log, record: pdf.Record) -> None:
     try:
         bar.print(record.to_json())
     except BrokenPipeError:

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
+import fastexec
+from fastexec.pdf._versions import pdfium_version
 from fastexec.cli.lists import read_passwords, read_paths
 from fastexec.cli.terminal import escape
 from fastexec.pdf._options import (
@@ -36,12 +38,24 @@ class Call(NamedTuple):
     quiet: bool
 
 
+class StatusCall(NamedTuple):
+    output: str
+    json: bool
+    verify: bool
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:  # type: ignore[override]
+        print(f"fastexec {fastexec.__version__} (PDFium {pdfium_version()})")
+        parser.exit()
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {escape(message)}\nFor the options: fastexec render --help\n")
 
 
-def parse(argv: Sequence[str] | None) -> Call:
+def parse(argv: Sequence[str] | None) -> Call | StatusCall:
     """Exit with status 2 if the call is wrong."""
     parser = _make_parser()
     words = [*(sys.argv[1:] if argv is None else argv), "--"]
@@ -51,18 +65,24 @@ def parse(argv: Sequence[str] | None) -> Call:
     if unknown := [argument for argument in rest if argument.startswith("-")]:
         parser.error(f"unrecognized option {unknown[0].partition('=')[0]}")
     try:
+        if "inputs" not in arguments:
+            if len(outputs := arguments.output + rest + after_dashes) != 1:
+                raise ValueError("name one output, as in: fastexec status OUTPUT")
+            return StatusCall(checks.output_folder(outputs[0]), arguments.json, arguments.verify)
         return _to_call(vars(arguments) | {"inputs": arguments.inputs + rest + after_dashes})
     except ValueError as error:
         parser.error(str(error))
 
 
 def _to_call(given: dict[str, Any]) -> Call:
-    inputs, output = given.pop("inputs"), checks.output_folder(given.pop("output"))
+    inputs = checks.Locations(map(checks.location, given.pop("inputs")))
+    output = checks.output_folder(given.pop("output"))
     json, quiet = given.pop("json"), given.pop("quiet")
     path_lists, password_lists = given.pop("from_file"), given.pop("password_file")
     if (path_lists + password_lists).count("-") > 1:
         raise ValueError("only one list can come from standard input")
-    inputs += (path for name in path_lists for path in read_paths(name))
+    for name in path_lists:
+        inputs += map(checks.location, read_paths(name))
     if not inputs:
         raise ValueError("no input is named")
     for name in password_lists:
@@ -73,11 +93,12 @@ def _to_call(given: dict[str, Any]) -> Call:
             "give only one of --workers and --scheduler: a cluster has its own workers"
         )
     options_for_files(given)
-    return Call(checks.paths(inputs), output, given, worker_options._asdict(), json, quiet)
+    return Call(inputs, output, given, worker_options._asdict(), json, quiet)
 
 
 def _make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="fastexec", description="Render PDFs to images, fast.")
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show ours, and PDFium's")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     render = commands.add_parser(
         "render",
@@ -88,8 +109,8 @@ def _make_parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = render.add_argument
-    add("inputs", nargs="*", metavar="INPUT", help="a PDF, or a folder to search")
-    add("-o", "--output", required=True, metavar="DIR", help="where the images go")
+    add("inputs", nargs="*", metavar="INPUT", help="a PDF, or a folder or archive to search; a path or a URL")
+    add("-o", "--output", required=True, metavar="DIR", help="the folder or URL for the images")
     for flag, what in (("--from-file", "inputs"), ("--password-file", "passwords to try")):
         help = f"{what}, one a line; - is standard input"
         add(flag, action="append", default=[], metavar="LIST", help=help)
@@ -97,6 +118,17 @@ def _make_parser() -> argparse.ArgumentParser:
     add("--quiet", action="store_true", help="show only failures and warnings")
     for group, title in _TITLES.items():
         _add_options(render.add_argument_group(title), group)
+    status = commands.add_parser(
+        "status",
+        help="say how an output stands",
+        usage="%(prog)s OUTPUT [--json] [--verify]",
+        description="Say what is done, failed and unfinished, over all runs and parts.",
+        epilog="Exit status: 0 all done, 1 something is failed, unfinished or damaged, 2 wrong call.",
+        allow_abbrev=False,
+    )
+    status.add_argument("output", nargs="*", metavar="OUTPUT", help="a folder or a URL")
+    status.add_argument("--json", action="store_true", help="print one object")
+    status.add_argument("--verify", action="store_true", help="check every file's checksum")
     return parser
 
 

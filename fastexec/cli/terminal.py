@@ -1,7 +1,7 @@
 """What the command shows: the progress bar and the summary."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 lazy from tqdm import tqdm
@@ -11,10 +11,10 @@ from fastexec.pdf._options.selection import PageSelection
 
 
 class ProgressBar:
-    """It appears with the first page that is drawn, and only on a terminal."""
+    """It appears with the first page that is drawn."""
 
     def __init__(self, quiet: bool) -> None:
-        self._is_wanted = not quiet and sys.stderr.isatty()
+        self._is_wanted = not quiet
         self._bar: Any = None
         self._expected = self._skipped = 0
 
@@ -43,24 +43,25 @@ class ProgressBar:
             self._bar.close()
 
 
-def summarize(report: pdf.Report, ending: str, seconds: float, quiet: bool) -> None:
-    _say_grouped(
-        "warning", ((record, each) for record in report.warnings for each in record.warnings)
-    )
-    _say_grouped("failed", ((record, record.error or "") for record in report.failures))
+def summarize(
+    report: pdf.Report, failures: Iterable[pdf.Record], ending: str, seconds: float, quiet: bool
+) -> None:
+    """`failures` are those that have not been shown yet."""
+    for line in describe_records(report.warnings, failures):
+        say(line)
     if not quiet:
         earlier = f", {report.skipped} already done" if report.skipped else ""
         if report.replaced:
-            say(f"Replaced {_count(report.replaced, 'page')} drawn with other options.")
+            say(f"Replaced {count(report.replaced, 'page')} drawn with other options.")
         say(
-            f"{ending}: {_count(report.rendered, 'page')} written in {seconds:.1f} s "
+            f"{ending}: {count(report.rendered, 'page')} written in {seconds:.1f} s "
             f"({report.rendered / seconds:.0f} pages/s){earlier}, "
-            f"{_count(len(report.failures), 'failure')}."
+            f"{count(len(report.failures), 'failure')}."
         )
 
 
 def say(line: str) -> None:
-    print(escape(line), file=sys.stderr)
+    print(escape(line) + "\n", end="", file=sys.stderr)  # in one write, as parts may share a log
 
 
 def escape(text: str) -> str:
@@ -68,15 +69,35 @@ def escape(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def _say_grouped(label: str, notes: Iterable[tuple[pdf.Record, str]]) -> None:
+def describe_status(status: pdf.Status) -> Iterator[str]:
+    yield from describe_records(status.warnings, status.failures)
+    yield from (f"damaged: {path}: {fault}" for path, fault in status.damaged.items())
+    for part, why in status.unfinished_parts.items():
+        yield f"unfinished: {'the last run' if part == '0/1' else f'part {part}'}: {why}"
+    yield (
+        f"{count(status.done, 'page')} done, {count(status.failed, 'failure')}, "
+        f"{count(status.unfinished, 'page')} unfinished."
+    )
+
+
+def describe_records(warned: Iterable[pdf.Record], failed: Iterable[pdf.Record]) -> Iterator[str]:
+    yield from _grouped("warning", ((record, each) for record in warned for each in record.warnings))
+    yield from _grouped("failed", ((record, record.error or "") for record in failed))
+
+
+def describe(label: str, source: str, pages: list[int], cause: str) -> str:
+    where = f", page{'s' * (len(pages) > 1)} {PageSelection.of(pages)}" if pages else ""
+    return f"{label}: {source}{where}: {cause}"
+
+
+def _grouped(label: str, notes: Iterable[tuple[pdf.Record, str]]) -> Iterator[str]:
     """One line for all the pages of a source that have the same thing wrong."""
     groups: dict[tuple[str, str], list[int]] = {}
     for record, cause in notes:
         groups.setdefault((record.source, cause), []).extend([record.page] if record.page else [])
     for (source, cause), pages in sorted(groups.items(), key=lambda group: (group[0][0], group[1])):
-        where = f", page{'s' * (len(pages) > 1)} {PageSelection.of(pages)}" if pages else ""
-        say(f"{label}: {source}{where}: {cause}")
+        yield describe(label, source, pages, cause)
 
 
-def _count(number: int, noun: str) -> str:
+def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"

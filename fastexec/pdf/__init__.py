@@ -12,10 +12,12 @@ from fastexec.pdf.errors import (
     PasswordError,
     RenderCrash,
     RenderError,
+    StorageError,
 )
 from fastexec.pdf.options import FilesOptions, PageOptions, PagesOptions, VariantOptions
 from fastexec.pdf.renderer import Renderer
 from fastexec.pdf.results import DocumentInfo, OutputFile, Page, Record, Report, Word
+lazy from fastexec.pdf.standing import Status, status
 from fastexec.pdf.streams import PageStream
 
 __all__ = [
@@ -39,10 +41,13 @@ __all__ = [
     "RenderError",
     "Renderer",
     "Report",
+    "Status",
+    "StorageError",
     "VariantOptions",
     "Word",
     "info",
     "render_files",
     "render_pages",
+    "status",
     "stream",
 ]

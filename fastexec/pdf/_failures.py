@@ -4,6 +4,7 @@ from fastexec.pdf.errors import PageTimeout, RenderCrash
 
 _MOST_IN_A_ROW = 3
 NOT_TRIED = f"not tried, after {_MOST_IN_A_ROW} timeouts or crashes in a row"
+ONLY_THE_COVER = "the document is a portfolio, of which only the cover is drawn"
 
 
 class FailureCount:

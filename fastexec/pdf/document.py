@@ -2,7 +2,7 @@
 
 import os
 
-from fastexec.pdf._storage.sources import FileSource, Input, MemorySource, memory_source, source_of
+from fastexec.pdf._storage.sources import FileSource, Input, MemorySource, RemoteSource, memory_source, source_of
 
 
 class Document:
@@ -13,7 +13,7 @@ class Document:
     thread.
 
     Args:
-        source: A path, bytes or a binary file.
+        source: A path, a URL, bytes or a binary file.
         name: What pages, errors and records call it. The default is its path or the file's name.
 
     Raises:
@@ -25,7 +25,7 @@ class Document:
         if name is not None and not isinstance(name, str):
             raise TypeError(f"name must be a str, not {type(name).__name__}")
         found = source_of(source)
-        if isinstance(found, FileSource):
+        if isinstance(found, FileSource | RemoteSource):
             found = memory_source(found.name, found.read())
         assert isinstance(found, MemorySource)
         self._source = found._replace(name=name or found.name)

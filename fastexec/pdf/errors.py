@@ -48,5 +48,9 @@ class FolderError(OutputError):
     """The output folder cannot be used: it is read-only, in use, or has a foreign manifest."""
 
 
+class StorageError(OutputError):
+    """An input's storage refuses the credentials, lacks the bucket or does not answer."""
+
+
 class ClusterError(RuntimeError):
     """The Dask cluster cannot do the job. No source is to blame."""

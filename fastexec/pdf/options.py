@@ -83,6 +83,12 @@ class FilesOptions(PagesOptions, total=False):
     """Report what has failed before, without trying it again."""
     multipage: bool | None
     """Write one TIFF file for each document."""
+    name: str | None
+    """A page's path, without its extension. The default is "{name}/page-{page:04}"."""
+    tar: int | str | None
+    """Write WebDataset shards of about this size, in bytes or as text such as "1G"."""
+    shard: tuple[int, int] | str | None
+    """Do only this (part, number of parts) of the job, or text such as "0/8". Parts count from 0."""
 
 
 class RendererOptions(TypedDict, total=False):

@@ -1,7 +1,7 @@
 """Renderer: warm workers, and everything that can be asked of them."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from types import TracebackType
 from typing import TYPE_CHECKING, Literal, Self, Unpack
 
@@ -25,7 +25,7 @@ from fastexec.pdf._options import (
     take,
 )
 from fastexec.pdf._protocol import DrawPage, MeasurePages
-from fastexec.pdf._storage.sinks import FolderSink
+from fastexec.pdf._storage.opening import sink_of
 from fastexec.pdf._storage.sources import Input, Source, source_of
 from fastexec.pdf.document import Document
 from fastexec.pdf.errors import ClusterError, InvalidDocument, RenderError
@@ -41,8 +41,8 @@ class Renderer:
     """Worker processes that stay warm. Any number of threads may share it.
 
     Every method takes `priority`, the lane that its pages wait in, and `token`, which cancels
-    them. A `source` is a path, bytes, a binary file or a Document. A bad option raises TypeError or
-    ValueError at the call, and a closed renderer ExecutorShutdown.
+    them. A `source` is a path, a URL, bytes, a binary file or a Document. A bad option raises
+    TypeError or ValueError at the call, and a closed renderer ExecutorShutdown.
 
     Args:
         workers: How many processes. The default is the usable CPUs.
@@ -182,8 +182,9 @@ class Renderer:
         call resumes.
 
         Args:
-            inputs: PDFs, folders to search for them, and Documents that have file names.
-            output: The folder for the pages and the manifest. It is made if need be.
+            inputs: PDFs, and folders and archives to search for them, as paths or URLs; and
+                Documents that have file names.
+            output: The folder or URL for the pages and the manifest. It is made if need be.
             progress: Called on this thread with each page's or failed source's record.
             estimate: Called before `progress`, with how many records to expect in all.
 
@@ -191,15 +192,20 @@ class Renderer:
             OperationCancelled: `token` was cancelled.
             FolderError: `output` is read-only, in use, or has a manifest that is not ours.
             OutputError: Nothing more can be written, as when the disk is full.
+            StorageError: An input's storage refuses the credentials, or does not answer.
             ClusterError: The cluster cannot go on.
         """
         checked, priority = options_for_files({**options}), Priority(priority)
         given = [inputs] if isinstance(inputs, str | bytes | os.PathLike | Document) else inputs
-        paths = [
-            source_of(each) if isinstance(each, Document) else checks.absolute_path(each)
-            for each in given
-        ]
-        sink = FolderSink(checks.output_folder(output))
+        paths: Sequence[str | Source] = (
+            given
+            if isinstance(given, checks.Locations)
+            else [
+                source_of(each) if isinstance(each, Document) else checks.location(each)
+                for each in given
+            ]
+        )
+        sink = sink_of(output)
         stop = CancellationTokenSourceEx(*([] if token is None else [token]))
         report = Report()
 
@@ -212,7 +218,7 @@ class Renderer:
 
         if paths:
             with ResumeState(sink, paths, checked) as state:
-                Batch(self._backend, state, sink, checked, priority, stop, announce).run(paths)
+                Batch(self._backend, state, paths, checked, priority, stop, announce).run()
         return report
 
     def get_stats(self) -> ExecutorStats:

@@ -4,6 +4,7 @@ import functools
 import io
 import json
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 lazy from PIL import Image
@@ -177,7 +178,8 @@ class Record(NamedTuple):
     `output` is the image, relative to the output folder, and holds `bytes` bytes. `files` has it
     too, and any others. `replaced` says that it took the place of one drawn with other options.
     `error_type` names a RenderError class, and `error` gives the cause. The geometry is a Page's.
-    If the page lacks a font, `fonts` is a digest of those that were installed.
+    If the page lacks a font, `fonts` is a digest of those that were installed. With `tar=`, the
+    paths are those of members of the shard that `tar` names.
     """
 
     source: str
@@ -200,6 +202,7 @@ class Record(NamedTuple):
     replaced: bool = False
     fonts: str | None = None
     region: tuple[int, ...] | None = None
+    tar: str | None = None
 
     @classmethod
     def of(cls, error: RenderError) -> Record:
@@ -210,6 +213,23 @@ class Record(NamedTuple):
     def of_version(self, size: int, mtime_ns: int) -> Record:
         """The same record, for the source as it was with that size and modification time."""
         return self._replace(source_size=size, source_mtime_ns=mtime_ns)
+
+    def with_files(self, files: Sequence[OutputFile], format: str | None) -> Record:
+        """The same record, with these files. The one in that `format` is its image."""
+        if files and files[0].kind == format:
+            return self._replace(output=files[0].path, bytes=files[0].bytes, files=tuple(files))
+        return self._replace(files=tuple(files))
+
+    @classmethod
+    def from_json(cls, entry: Mapping[str, Any]) -> Record:
+        """From a parsed line of a manifest, of any version."""
+        fields = {name: entry[name] for name in cls._fields if name in entry}
+        for name in ("box", "warnings", "region"):
+            if fields.get(name) is not None:
+                fields[name] = tuple(fields[name])
+        files = entry.get("files", ())
+        fields["files"] = tuple(OutputFile(*map(file.get, OutputFile._fields)) for file in files)
+        return cls(**fields)
 
     def to_json(self) -> str:
         """Its line in the manifest, which is ASCII whatever the file's name."""

@@ -11,7 +11,10 @@ import pytest
 
 from fastexec import current_token
 from fastexec.pdf._batch.manifest import Manifest
-from fastexec.pdf._storage.sinks import FolderSink, NewFile
+from fastexec.pdf._storage.folder_sink import FolderSink
+from fastexec.pdf._storage.naming import Place
+from fastexec.pdf._options.shards import Shard
+from fastexec.pdf._storage.sinks import NewFile
 from support.gates import PATIENCE, eventually
 from support.pdfs import Page, make_pdf, slow_page, write_pdf
 from support.processes import is_alive, started, started_script
@@ -243,7 +246,7 @@ class TestOutput:
         assert "cannot write to out/a" in outcome.messages
 
     def test_a_second_run_on_the_same_folder_is_refused(self, render):
-        with contextlib.closing(Manifest(FolderSink("out"))):
+        with contextlib.closing(Manifest(FolderSink("out"), Shard(), print)):
             outcome = render(write_pdf(Path("a.pdf")))
         assert (outcome.status, outcome.files) == (2, [])
         assert "another run" in outcome.messages

@@ -14,7 +14,8 @@ import pytest
 
 from fastexec import pdf
 from fastexec.pdf._batch import checkpoints
-from fastexec.pdf._storage.sinks import FolderSink
+from fastexec.pdf._storage import folder_sink
+from fastexec.pdf._storage.folder_sink import FolderSink
 from support.gates import eventually
 from support.pdfs import RED_SQUARE, Page, numbered_pages, write_pdf
 from support.processes import run_script, started
@@ -296,7 +297,7 @@ class TestPowerCut:
         count_done = lambda: MANIFEST.read_text().count('"status": "done"')  # noqa: E731
         monkeypatch.setattr(checkpoints, "_INTERVAL", 0)
         monkeypatch.setattr(checkpoints, "_LARGEST_SHARE", 1)
-        monkeypatch.setattr(FolderSink, "sync", lambda *_: done_at_sync.append(count_done()))
+        monkeypatch.setattr(folder_sink, "sync_filesystem", lambda *_: done_at_sync.append(count_done()))
         renderer.render_files(write_pdf(Path("a.pdf"), *numbered_pages(200)), "out")
         counts = [entry["done"] for entry in entries() if entry["type"] == "checkpoint"]
         assert (len(counts) > 1, counts[-1]) == (True, 200)
@@ -475,10 +476,11 @@ class TestDamage:
             import resource, signal
             from fastexec.pdf import OutputError
             from fastexec.pdf._batch.manifest import Manifest
-            from fastexec.pdf._storage.sinks import FolderSink
+            from fastexec.pdf._options.shards import Shard
+            from fastexec.pdf._storage.folder_sink import FolderSink
             signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
             resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
-            manifest = Manifest(FolderSink("out"))
+            manifest = Manifest(FolderSink("out"), Shard(), print)
             try:
                 manifest.append("too long a line")
             except OutputError:

@@ -26,14 +26,15 @@ LAYERS = [  # each may import from itself and from those above it here
 ]
 LAYER_OF = {part: number for number, parts in enumerate(LAYERS) for part in parts}
 PDF_LAYERS = [
-    ["errors", "options", "_fonts", "_tiff", "_versions"],
+    ["errors", "options", "_fonts", "_notices", "_tiff", "_urls", "_versions"],
     ["_options", "_failures"],
     ["results", "_storage"],
     ["_protocol", "document"],
+    ["_writing"],
     ["_worker"],
     ["_backends"],
     ["_batch", "streams"],
-    ["renderer"],
+    ["renderer", "standing"],
     ["_functions"],
     ["__init__"],
 ]

@@ -1,5 +1,6 @@
 """Backends: where requests run. That is this machine's worker processes, or a Dask cluster."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
@@ -26,6 +27,12 @@ class ChunkPolicy(NamedTuple):
 
 
 class Backend(Protocol):
+    is_local: bool
+    """Whether its workers are on this machine. Others download and upload for themselves."""
+
+    def backlog(self) -> contextlib.AbstractContextManager[Callable[[float], None]]:
+        """Gives a way to say how many seconds of work a batch has left."""
+
     def count_workers(self) -> int: ...
 
     def get_stats(self) -> ExecutorStats: ...

@@ -5,6 +5,7 @@ them. Each is a step of that task: the executor says at which one it failed, and
 a more urgent page.
 """
 
+import contextlib
 import functools
 import gc
 import time
@@ -43,6 +44,8 @@ def default_memory_limit(workers: int) -> int:
 
 
 class LocalBackend:
+    is_local = True
+
     def __init__(
         self,
         workers: int | None,
@@ -66,6 +69,9 @@ class LocalBackend:
         )
         if fork_first:  # now, before the program has threads or has the manifest open
             self._executor.start(1)
+
+    def backlog(self) -> contextlib.AbstractContextManager[Callable[[float], None]]:
+        return contextlib.nullcontext(lambda seconds: None)
 
     def count_workers(self) -> int:
         return self._workers

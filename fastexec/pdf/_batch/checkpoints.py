@@ -1,6 +1,5 @@
 """Flushing a run's files to the disk now and then, and saying so in the manifest."""
 
-import json
 import time
 
 import fastexec
@@ -8,6 +7,7 @@ from fastexec import Task
 from fastexec.pdf._batch.manifest import Manifest
 
 _INTERVAL = 10.0
+_REMOTE_INTERVAL = 1.0  # there, a kill loses the lines since the last one
 _LARGEST_SHARE = 0.02  # of the run's time that the disk spends on our syncs
 
 
@@ -18,7 +18,8 @@ class Checkpoints:
         self._manifest = manifest
         self._syncer = fastexec.Executor(1, idle_timeout=0, name="fastexec-sync")
         self._syncing: Task[int] | None = None
-        self._due = time.monotonic() + _INTERVAL
+        self._interval = _REMOTE_INTERVAL if manifest.sink.is_remote else _INTERVAL
+        self._due = time.monotonic() + self._interval
         self._pages = self._synced_pages = 0
 
     def count_page(self) -> None:
@@ -37,20 +38,18 @@ class Checkpoints:
     def finish(self) -> None:
         """Vouch for every page."""
         if self._pages > self._synced_pages:
-            self._manifest.sync_all()
+            self._manifest.sync(with_files=True)
             self._write(self._pages)
 
     def close(self) -> None:
-        self._syncer.shutdown(wait=False)
+        self._syncer.shutdown(cancel_pending=True, wait=False)
 
     def _sync(self, token: object, pages: int) -> int:
         began = time.monotonic()
-        self._manifest.sync_all()
-        self._due = began + max(_INTERVAL, (time.monotonic() - began) / _LARGEST_SHARE)
+        self._manifest.sync(with_files=True)
+        self._due = began + max(self._interval, (time.monotonic() - began) / _LARGEST_SHARE)
         return pages
 
     def _write(self, pages: int) -> None:
         self._synced_pages = pages
-        self._manifest.append(
-            json.dumps({"type": "checkpoint", "time": time.time(), "done": pages})
-        )
+        self._manifest.add({"type": "checkpoint", "time": time.time(), "done": pages})

@@ -7,13 +7,14 @@ import bisect
 import json
 import math
 from array import array
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from fastexec.pdf._batch.manifest import Entry
+from fastexec.pdf._batch.replay import Entry
 from fastexec.pdf._options import NO_IMAGE, ImageOptions
 from fastexec.pdf._options.selection import PageSelection
-from fastexec.pdf._storage.sinks import MULTIPAGE, TEXT, WORDS, page_file_name
+from fastexec.pdf._options.shards import Shard
+from fastexec.pdf._storage.naming import MULTIPAGE, TEXT, WORDS, Place, page_file_name
 from fastexec.pdf._storage.sources import Version
 from fastexec.pdf.results import OutputFile, Record
 
@@ -44,6 +45,26 @@ def _styles_of(entry: Entry) -> dict[str, str]:
     return {kind: json.dumps(style, sort_keys=True) for kind, style in styles.items()}
 
 
+def place_in(claim: Entry, in_tar: bool) -> Place:
+    return Place(claim.get("pattern") or claim["folder"], "pattern" in claim, in_tar)
+
+
+class TarState(NamedTuple):
+    checksum: int
+    dropped: frozenset[str]
+    """The keys that have been taken out of it."""
+
+
+class Tar:
+    """A WebDataset shard."""
+
+    def __init__(self, path: str, end_serial: int) -> None:
+        self.path = path
+        self.end_serial = end_serial  # it has its run's pages from the last one's end to here
+        self.states: dict[int, TarState] = {}  # by size. A run may die before it replaces the file.
+        self.outdated: dict[str, Shard] = {}  # by key, the part that has claimed the page again
+
+
 class Run:
     def __init__(self, entry: Entry, number: int, first_serial: int) -> None:
         self.number = number
@@ -53,9 +74,12 @@ class Run:
         self.styles = _styles_of(entry)
         self.kinds = tuple(self.styles)
         self.style = self.styles[self.kinds[0]]
+        self.shard = Shard.of(entry.get("shard", "0/1"))
+        self.in_tar = entry.get("tar") is not None
+        self.tars: list[Tar] = []
         self.first_serial = first_serial
         self.synced_pages = 0
-        self.ended = math.inf  # if it was killed, this is when the next run began
+        self.ended = math.inf  # if it was killed, this is when the next run of its part began
         self.may_have_lost_claims = self.version > 1  # until its last line shows otherwise
         self.rewrites = False
 
@@ -81,6 +105,7 @@ class Claim:
         "_files",
         "failures",
         "leftovers",
+        "members",
         "notes",
         "page_count",
         "source",
@@ -92,6 +117,7 @@ class Claim:
         self.source = source
         self.version = version
         self.page_count = 0
+        self.members: Sequence[Sequence[str]] = ()  # as in PageCount
         self.leftovers: frozenset[str] = frozenset()  # of sources that version 1 wrote over
         self.unsettled_texts: set[int] = set()  # pages whose text a run was writing again
         self.failures: dict[tuple[str, int], Record] = {}
@@ -120,6 +146,11 @@ class Claim:
         for page in pages.within(self.page_count) if self.failures or self.notes else ():
             self.failures.pop((run.style, page), None)
             self.notes.pop((run.kinds[0], page), None)
+
+    def forget(self, page: int) -> None:
+        for files in self._files.values():
+            if 3 * page < len(files):
+                files[3 * page] = _NOT_OURS
 
     def finish(self, kind: str, page: int, file: StoredFile) -> None:
         self._files[kind][3 * page : 3 * page + 3] = array("q", file)
@@ -152,9 +183,11 @@ class ManifestIndex:
     def __init__(self) -> None:
         self.runs: list[Run] = []
         self.roots: list[str] = []  # latest first
-        self.claims: dict[str, Claim] = {}  # by folder
+        self.claims: dict[Place, Claim] = {}
+        self.tars: dict[str, Tar] = {}  # by path
         self.failed_sources: dict[str, Record] = {}
         self._latest_claims: dict[str, Claim] = {}  # by source
+        self._unended: list[Run] = []
         self._serial = 0
 
     def add(self, entry: Entry) -> None:
@@ -164,10 +197,9 @@ class ManifestIndex:
             case "claim":
                 self._add_claim(entry)
             case "run":
-                self.roots = list(dict.fromkeys([entry["root"], *self.roots]))
-                if self.runs:
-                    self.runs[-1].ended = min(self.runs[-1].ended, entry["started"])
-                self.runs.append(Run(entry, len(self.runs), self._serial))
+                self._add_run(entry)
+            case "tar":
+                self._add_tar(entry)
             case "rewrite":
                 self.runs[-1].rewrites = True
             case "checkpoint":
@@ -175,30 +207,68 @@ class ManifestIndex:
             case "end":
                 self.runs[-1].ended = entry["time"]
                 self.runs[-1].may_have_lost_claims = False
+                self._unended[-1:] = [run for run in self._unended[-1:] if run.ended == math.inf]
 
     def run_of(self, file: StoredFile) -> Run:
         """The run that wrote it."""
         place = bisect.bisect_right(self.runs, file.serial, key=lambda run: run.first_serial)
         return self.runs[place - 1]
 
+    def tar_of(self, file: StoredFile) -> Tar | None:
+        """The one that it was put into, if that was ever finished."""
+        tars = self.run_of(file).tars
+        place = bisect.bisect_right(tars, file.serial, key=lambda tar: tar.end_serial)
+        return tars[place] if place < len(tars) else None
+
+    def _add_run(self, entry: Entry) -> None:
+        self.roots = list(dict.fromkeys([entry["root"], *self.roots]))
+        self.runs.append(run := Run(entry, len(self.runs), self._serial))
+        for earlier in self._unended:
+            if earlier.shard.overlaps(run.shard):
+                earlier.ended = run.started
+        self._unended = [each for each in self._unended if each.ended == math.inf] + [run]
+
+    def _add_tar(self, entry: Entry) -> None:
+        if (tar := self.tars.get(entry["path"])) is None:
+            if "without" in entry:
+                return  # the lines of the run that wrote it are gone
+            tar = self.tars[entry["path"]] = Tar(entry["path"], self._serial)
+            self.runs[-1].tars.append(tar)
+        checksum = OutputFile.parse_checksum(entry["checksum"])
+        tar.states[entry["bytes"]] = TarState(checksum, frozenset(entry.get("without", ())))
+
+    def _outdate_samples(self, place: Place, claim: Claim, pages: Iterable[int]) -> None:
+        """A page's files in a tar stand or fall together, since they share a key."""
+        for page in pages:
+            for kind in claim.kinds:
+                if (file := claim.file(kind, page)) and (tar := self.tar_of(file)):
+                    tar.outdated[place.key(page)] = self.runs[-1].shard
+            claim.forget(page)
+
     def _add_claim(self, entry: Entry) -> None:
         version = Version(entry["source_size"], entry["source_mtime_ns"])
-        run, claim = self.runs[-1], self.claims.get(entry["folder"])
+        run, pages = self.runs[-1], PageSelection.of(entry["pages"])
+        claim = self.claims.get(place := place_in(entry, run.in_tar))
         if entry.get("run", run.id) != run.id:
             # Its run's line was damaged and removed, so nothing says how these pages were drawn.
-            self.claims.pop(entry["folder"], None)
+            self.claims.pop(place, None)
             self._latest_claims.pop(entry["source"], None)
             return
-        if claim is None or (claim.source, claim.version) != (entry["source"], version):
+        is_same = claim is not None and (claim.source, claim.version) == (entry["source"], version)
+        if claim is not None and run.in_tar:
+            outdated = pages if is_same else PageSelection()
+            self._outdate_samples(place, claim, outdated.within(claim.page_count))
+        if claim is None or not is_same:
             displaced = claim
-            claim = self.claims[entry["folder"]] = Claim(entry["source"], version)
+            claim = self.claims[place] = Claim(entry["source"], version)
             if displaced is not None and run.version == 1:
                 names = (page_file_name(page, kind) for kind, page, _ in displaced.entries())
                 claim.leftovers = displaced.leftovers.union(names)
         elif run.version > 1:
             claim.leftovers = frozenset()  # that run has removed them
         claim.page_count = entry["page_count"]
-        claim.begin(run, PageSelection.of(entry["pages"]), set(entry.get("foreign", ())))
+        claim.members = entry.get("members", ())
+        claim.begin(run, pages, set(entry.get("foreign", ())))
         self._latest_claims[claim.source] = claim
         # Version 1 never cleared a failure. It is of no version now, and a new run will clear it.
         if failure := self.failed_sources.get(claim.source):

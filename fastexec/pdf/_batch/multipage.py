@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from fastexec import CancellationToken
 from fastexec.pdf._protocol import HeldPage
-from fastexec.pdf._storage.sinks import MULTIPAGE, NewFile, Sink, page_file_name, path_in
+from fastexec.pdf._storage.naming import MULTIPAGE, MULTIPAGE_NAME, Place
+from fastexec.pdf._storage.sinks import NewFile, Sink
 from fastexec.pdf._tiff import lay_out
 from fastexec.pdf.results import OutputFile, Record
 
@@ -25,11 +26,11 @@ class PageSpool:
         self._positions[page.record.page] = self._file.tell()
         pickle.dump(page, self._file)
 
-    def write(self, folder: str, is_foreign: bool, token: CancellationToken) -> Iterator[Record]:
+    def write(self, place: Place, is_foreign: bool, token: CancellationToken) -> Iterator[Record]:
         """Write the file, and then give each page's record. Raises what Sink.write() does."""
-        path = path_in(folder, page_file_name(0, MULTIPAGE))
+        path = place.path(MULTIPAGE_NAME)
         pieces = lay_out(page.tiff for page in self._in_order())
-        [written] = self._sink.write([NewFile(path, pieces, is_foreign)], token)
+        [written] = self._sink.write(place, [NewFile(path, pieces, is_foreign)], token)
         file = OutputFile.of(MULTIPAGE, path, *written)
         return (
             record._replace(output=path, bytes=file.bytes, files=(file, *record.files))

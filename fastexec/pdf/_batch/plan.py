@@ -12,12 +12,13 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from fastexec import Task
 from fastexec.pdf._backends import ChunkPolicy
 from fastexec.pdf._batch.multipage import PageSpool
 from fastexec.pdf._batch.resume import ClaimedPages
 from fastexec.pdf._failures import FailureCount
 from fastexec.pdf._storage.discovery import NamedSource
-from fastexec.pdf._storage.sources import Identity
+from fastexec.pdf._storage.sources import Identity, Source
 from fastexec.pdf.results import Record
 
 _FIRST_GUESS = 0.02  # seconds a page
@@ -35,6 +36,7 @@ class OpenDocument:
         self.version = identity.version
         self.source = named.source.at(self.version)
         self.reviewed: list[Record | int] = []  # by the page count that an earlier run found
+        self.fetching: Task[Source] | None = None
         self.claimed: ClaimedPages | None = None
         self.started: set[int] = set()  # the pages to remove if the source changes
         self.spool: PageSpool | None = None  # of a multi-page file, until a page fails
@@ -100,6 +102,9 @@ class Plan:
                 del self.documents[document]
                 ended.append(document)
         return ended
+
+    def seconds_for(self, pages: int) -> float:
+        return pages * self._seconds_per_page
 
     def note_duration(self, document: OpenDocument, seconds: float) -> None:
         self._seconds_per_page += _WEIGHT_OF_LATEST * (seconds - self._seconds_per_page)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Annotated, Any, NamedTuple
 
-from fastexec.pdf._options import checks
+from fastexec.pdf._options import checks, templates
 from fastexec.pdf._options.checks import Passwords
 from fastexec.pdf._options.selection import PageSelection
+from fastexec.pdf._options.shards import Shard
 from fastexec.pdf.errors import RenderError
 
 EXTENSIONS = {"png": "png", "jpeg": "jpg", "webp": "webp", "tiff": "tif", "ppm": "ppm"}
@@ -89,10 +90,15 @@ class DocumentOptions(NamedTuple):
 class OutputOptions(NamedTuple):
     """The options for an output folder."""
 
-    root: Annotated[str | None, Rule("name outputs by paths below it", checks.folder, "DIR")] = None
+    root: Annotated[str | None, Rule("name outputs by paths below it", checks.root, "DIR")] = None
     overwrite: Annotated[bool, Rule("replace pages that are not this source's")] = False
     skip_failed: Annotated[bool, Rule("do not retry what has failed before")] = False
     multipage: Annotated[bool, Rule("write one TIFF for each document")] = False
+    name: Annotated[
+        str | None, Rule(f"default: {templates.DEFAULT}", templates.check, "TEMPLATE")
+    ] = None
+    tar: Annotated[int | None, Rule("write WebDataset shards, as 1G", checks.file_size, "SIZE")] = None
+    shard: Annotated[Shard, Rule("do only this part, from 0", Shard.of, "I/N")] = Shard()
 
 
 class WorkerOptions(NamedTuple):
@@ -150,6 +156,8 @@ def options_for_files(given: dict[str, Any]) -> Options:
     options = _complete(given, output, "png")
     if output.multipage and options.image.format != "tiff":
         raise ValueError("multipage applies only to the format tiff")
+    if output.multipage and (output.name or output.tar):
+        raise ValueError("multipage writes a file for each document, but name and tar are for pages")
     return options
 
 

@@ -8,10 +8,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from fastexec.pdf import _urls
+
 VARIANT_NAME = "[A-Za-z0-9_-]{1,64}"
 
 _VARIANT_FLAGS = {"annotations", "forms", "draft", "exact", "round_up", "stretch"}
 _SMALLEST_MEMORY_LIMIT = 1 << 20
+_SMALLEST_FILE_SIZE = 1 << 10
 
 
 class Passwords:
@@ -110,11 +113,20 @@ def _parse_variant(text: Any) -> tuple[str, dict[str, Any]]:
 
 
 def byte_count(value: Any) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([KMGT])I?)?B?", str(value).strip().upper())
-    size = float(match[1]) * 1024 ** " KMGT".index(match[2] or " ") if match else 0
-    if size < _SMALLEST_MEMORY_LIMIT:  # a bare 512 was not meant as bytes
+    if (size := _bytes_in(value)) < _SMALLEST_MEMORY_LIMIT:  # a bare 512 was not meant as bytes
         raise ValueError(f"{value!r} is not an amount of memory, such as 512M or 2G")
-    return int(size)
+    return size
+
+
+def file_size(value: Any) -> int:
+    if (size := _bytes_in(value)) < _SMALLEST_FILE_SIZE:
+        raise ValueError(f"{value!r} is not a size of at least 1K, such as 500M or 1G")
+    return size
+
+
+def _bytes_in(value: Any) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([KMGT])I?)?B?", str(value).strip().upper())
+    return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " ")) if match else 0
 
 
 def one_of(*choices: str, **aliases: str) -> Callable[[Any], str]:
@@ -140,16 +152,39 @@ def absolute_path(value: Any) -> str:
     if ".." in path:  # after a link, it leads to the parent of the link's target
         folder, name = os.path.split(path)
         path = os.path.join(os.path.realpath(folder), name) if ".." in path.split(os.sep) else path
-    return os.path.abspath(path)
+    return path if _is_plain(path) else os.path.abspath(path)
+
+
+def _is_plain(path: str) -> bool:
+    return path[0] == "/" and path[-1] != "/" and "//" not in path and "/." not in path
+
+
+def location(value: Any) -> str:
+    """An absolute path, or a URL."""
+    path = os.fsdecode(value)
+    if not _urls.is_url(path):
+        return absolute_path(path)
+    if path.startswith("file://"):
+        return absolute_path(path.removeprefix("file://"))
+    return _urls.check(path)
+
+
+class Locations(list[str]):
+    """Inputs that have been through location(), which takes seconds for a million."""
 
 
 def output_folder(value: Any) -> str:
     """What looks like a URL or standard output must not quietly become a local folder."""
     path = os.fsdecode(value)
-    # pathlib folds "s3://" into "s3:/"
-    if path == "-" or re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/", path):
-        raise ValueError(f"the output must be a local folder; for one named {path}, write ./{path}")
-    return absolute_path(path)
+    if path == "-":
+        raise ValueError("the output must be a folder or a URL; for a folder named -, write ./-")
+    if re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/(?!/)", path):  # pathlib folds "s3://" into "s3:/"
+        raise ValueError(f"give a URL as text with ://; for a folder named {path}, write ./{path}")
+    return location(path)
+
+
+def root(value: Any) -> str:
+    return found if _urls.is_url(found := location(value)) else folder(found)
 
 
 def paths(value: Any) -> tuple[str, ...]:

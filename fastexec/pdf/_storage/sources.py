@@ -6,13 +6,14 @@ import mmap
 import os
 import stat
 import threading
-from collections.abc import Hashable, Iterator
-from typing import IO, BinaryIO, NamedTuple, Protocol
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import IO, Any, BinaryIO, NamedTuple, Protocol
 lazy import hashlib
 
 from fastexec import OnDemand
-from fastexec.pdf._options.checks import absolute_path
-from fastexec.pdf.errors import InvalidDocument
+from fastexec.pdf import _urls
+from fastexec.pdf._options.checks import location
+from fastexec.pdf.errors import InvalidDocument, RenderError, StorageError
 
 
 class Handle(Protocol):
@@ -25,7 +26,14 @@ Input = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Ha
 
 EMPTY = "the file is empty"
 
+LARGEST_MEMBER = 512 << 20
+"""Of an archive or a portfolio, in bytes. It is held in memory."""
+TOO_LARGE = f"it is larger than {LARGEST_MEMBER >> 20} MiB, the limit for a member"
+
+_CHANGED = "it changed while it was being rendered"
 _PREFIX_SIZE = 200
+_STAMP_SIZE = 7  # bytes, so that it fits where a time in nanoseconds does
+_STAMPS = ("ETag", "etag", "generation", "LastModified", "Last-Modified", "mtime", "created")
 
 _reading_file_object = threading.RLock()  # threads may share one, and it has one position
 
@@ -116,7 +124,7 @@ class FileSource(NamedTuple):
             raise InvalidDocument(self.name, None, cause) from None
         version = Version(status.st_size, status.st_mtime_ns)
         if self.version is not None and not version.matches(self.version):
-            raise InvalidDocument(self.name, None, "it changed while it was being rendered")
+            raise InvalidDocument(self.name, None, _CHANGED)
         if not stat.S_ISREG(status.st_mode):
             raise InvalidDocument(self.name, None, "it is not a regular file")
         if status.st_size == 0:
@@ -158,7 +166,7 @@ class MemorySource(NamedTuple):
 
     def identify(self) -> Identity:
         # Its digest stands in for a time, so that a rerun knows whether it is the same document.
-        return Identity(Version(self.size, int.from_bytes(self.digest[:7])), None)
+        return Identity(Version(self.size, int.from_bytes(self.digest[:_STAMP_SIZE])), None)
 
     def at(self, version: Version | None) -> MemorySource:
         return self
@@ -182,10 +190,99 @@ def _source_with_digest(name: str, digest: bytes, data: bytes) -> MemorySource:
     return MemorySource(name, digest, len(data), OnDemand(data))
 
 
+def fetched_source(name: str, version: Version, data: bytes = b"") -> MemorySource:
+    """The bytes of an object or a member, which keep the version that it has where it is stored."""
+    digest = version.mtime_ns.to_bytes(_STAMP_SIZE) + os.fsencode(f"{version.size} {name}")
+    return MemorySource(name, digest, version.size, OnDemand(data))
+
+
+class RemoteSource(NamedTuple):
+    """An object behind a URL. Once its version is known, only reading it makes a request."""
+
+    name: str
+    version: Version | None = None
+
+    @classmethod
+    def described_by(cls, url: str, info: Mapping[str, Any]) -> RemoteSource:
+        """A digest of its tag stands in for its time, which a listing gives more exactly."""
+        tag = next((str(info[key]) for key in _STAMPS if info.get(key)), "")
+        stamp = int.from_bytes(hashlib.sha256(tag.encode()).digest()[:_STAMP_SIZE])
+        return cls(url, Version(info.get("size") or 0, stamp))
+
+    @property
+    def key(self) -> Hashable:
+        return self.name
+
+    def identify(self) -> Identity:
+        if (version := self.version) is None:
+            info = self._request(lambda store: store.info(self.name))
+            if info["type"] == "directory":
+                raise InvalidDocument(self.name, None, "it is not a regular file")
+            version = self.described_by(self.name, info).version
+        assert version is not None
+        return Identity(version, None)
+
+    def at(self, version: Version | None) -> RemoteSource:
+        return RemoteSource(self.name, version or self.version)
+
+    def open(self) -> Contents:
+        data = self.read()
+        if self.version not in (None, RemoteSource(self.name).identify().version):
+            raise InvalidDocument(self.name, None, _CHANGED)
+        return Contents(None, data)
+
+    def read(self) -> bytes:
+        """Raises InvalidDocument or StorageError."""
+        return bytes(self._request(lambda store: store.cat_file(self.name)))
+
+    def shared_paths(self) -> tuple[str, ...]:
+        return ()
+
+    def portable(self) -> RemoteSource:
+        return self
+
+    def _request(self, send: Callable[[Any], Any]) -> Any:
+        try:
+            return _urls.request(self.name, send)
+        except OSError as error:
+            raise read_failure(self.name, error) from None
+
+
+class EmbeddedSource(NamedTuple):
+    """A PDF in a portfolio. Only a worker can read it, as that takes parsing the portfolio."""
+
+    name: str
+    portfolio: Source
+    attachment: str
+
+    @property
+    def key(self) -> Hashable:
+        return self.portfolio.key, self.attachment
+
+    def identify(self) -> Identity:
+        try:
+            return self.portfolio.identify()
+        except InvalidDocument as error:
+            raise InvalidDocument(self.name, None, error.cause) from None
+
+    def at(self, version: Version | None) -> EmbeddedSource:
+        return self._replace(portfolio=self.portfolio.at(version))
+
+    def open(self) -> Contents:
+        """The outermost portfolio."""
+        return self.portfolio.open()
+
+    def shared_paths(self) -> tuple[str, ...]:
+        return self.portfolio.shared_paths()
+
+    def portable(self) -> EmbeddedSource:
+        return self._replace(portfolio=self.portfolio.portable())
+
+
 def source_of(given: Input) -> Source:
     """Raises TypeError if it is no path, bytes or binary file."""
     if isinstance(given, str | os.PathLike):
-        return FileSource(absolute_path(given))
+        return RemoteSource(path) if _urls.is_url(path := location(given)) else FileSource(path)
     if hasattr(given, "__fastexec_source__"):
         return given.__fastexec_source__()
     name = getattr(given, "name", None)
@@ -231,8 +328,13 @@ def read_prefix(path: str) -> bytes:
 
 def has_vanished(name: str) -> bool:
     """Whether nothing is left where a source of an earlier run was."""
-    return not os.path.lexists(name)
+    return not _urls.is_url(name) and not os.path.lexists(name)
 
 
 def unreadable(error: OSError) -> str:
     return f"it cannot be read: {error.strerror}"
+
+
+def read_failure(name: str, error: OSError) -> RenderError:
+    error_class = StorageError if isinstance(error, _urls.Unreachable) else InvalidDocument
+    return error_class(name, None, unreadable(error))

@@ -9,16 +9,10 @@ from typing import Any, cast
 from fastexec import CancellationToken
 from fastexec.pdf._fonts import lacks_a_font
 from fastexec.pdf._options import NO_IMAGE, ImageOptions
-from fastexec.pdf._protocol import CountPages, DrawPage, HeldPage, PageCount, Request, WritePage
-from fastexec.pdf._storage.sinks import (
-    TEXT,
-    WORDS,
-    NewFile,
-    Pieces,
-    as_render_errors,
-    page_file_name,
-    path_in,
-)
+from fastexec.pdf._protocol import CountPages, DrawPage, HeldPage, PageCount, Request, UnwrittenPage, WritePage
+from fastexec.pdf._storage.naming import TEXT, WORDS
+from fastexec.pdf._storage.sinks import Pieces
+from fastexec.pdf._writing import write_page
 from fastexec.pdf._worker.allocator import keep_freed_memory
 from fastexec.pdf._worker.drawing.cache import DocumentCache
 from fastexec.pdf._worker.drawing.document import Drawing
@@ -43,7 +37,7 @@ class PageWorker:
             return cast(Result, self._draw_page(token, request))
         document, version = self._documents.open(request.source, request.options)
         if isinstance(request, CountPages):
-            return cast(Result, PageCount(document.page_count, version))
+            return cast(Result, PageCount(document.page_count, version, document.members))
         return cast(Result, document.info())
 
     def _drawings(
@@ -55,6 +49,8 @@ class PageWorker:
             own = options._replace(image=image) if name else options
             document, version = self._documents.open(request.source, own)
             drawing = document.draw(request.page, own, self._canvas, token, is_variant=bool(name))
+            if request.page == 1 and (warning := document.portfolio_warning(isinstance(request, WritePage))):
+                drawing = drawing._replace(warnings=(warning, *drawing.warnings))
             request.source.at(version).identify()  # it may have been rewritten under PDFium
             yield name, image, drawing, PageCount(document.page_count, version)
 
@@ -83,8 +79,11 @@ class PageWorker:
         page.variants = cast(dict[str, Page], pages)
         return page
 
-    def _write_page(self, token: CancellationToken, request: WritePage) -> Record | HeldPage:
-        began, has_variants = time.monotonic(), bool(request.options.document.variants)
+    def _write_page(
+        self, token: CancellationToken, request: WritePage
+    ) -> Record | HeldPage | UnwrittenPage:
+        began, to = time.monotonic(), request.to
+        must_copy = bool(request.options.document.variants) or not to.is_direct
         if request.to.fonts is not None:
             self._documents.notice_fonts(request.to.fonts)
         contents: dict[str, Pieces] = {}
@@ -100,48 +99,33 @@ class PageWorker:
                     options, self._encoder.mode(options), drawing.geometry.scale
                 )
                 kind = f"{name}.{options.format}" if name else str(options.format)
-                contents[kind] = [b"".join(pieces)] if has_variants else pieces
+                contents[kind] = [b"".join(pieces)] if must_copy else pieces
             if drawing.text is not None:
                 contents[TEXT] = [drawing.text.encode()]
             if drawing.words is not None:
                 contents[WORDS] = [_as_json(drawing.words)]
-        files = _write(token, request, contents)
-        image = files[0] if files and files[0].kind == request.options.image.format else None
         geometry = drawings[0].geometry
         warnings = tuple(dict.fromkeys(warning for each in drawings for warning in each.warnings))
         record = Record(
             request.source.name,
             request.page,
             "done",
-            None if image is None else image.path,
-            None if image is None else image.bytes,
+            None,
+            None,
             *geometry[:5],
-            seconds=round(time.monotonic() - began, 4),
             warnings=warnings,
-            files=tuple(files),
             fonts=self._documents.font_digest if lacks_a_font(warnings) else None,
             region=geometry.region if request.options.image.region else None,
         )
-        return record if tiff is None else HeldPage(record, tiff)
+        if is_written := to.is_direct or tiff is not None:
+            record = write_page(request, UnwrittenPage(record, contents))
+        record = record._replace(seconds=round(time.monotonic() - began, 4))
+        if tiff is not None:
+            return HeldPage(record, tiff)
+        return record if is_written else UnwrittenPage(record, contents)
 
 
 def _as_json(words: list[WordFields]) -> bytes:
     """A list of objects. Making a dict of each for json.dumps() would take three times as long."""
     lines = (_WORD_AS_JSON % (encode_basestring(word[0]), *word[1:]) for word in words)
     return ("[" + ",\n".join(lines) + "]\n").encode()
-
-
-def _write(
-    token: CancellationToken, request: WritePage, contents: dict[str, Pieces]
-) -> list[OutputFile]:
-    """`contents` has a file for each kind."""
-    sink, folder, foreign, _ = request.to
-    names = {kind: page_file_name(request.page, kind) for kind in contents}
-    files = [
-        NewFile(path_in(folder, name), contents[kind], name in foreign)
-        for kind, name in names.items()
-    ]
-    where = request.source.name, request.page
-    with as_render_errors(sink, folder, where, request.options.name_of("overwrite")):
-        written = zip(contents, files, sink.write(files, token), strict=True)
-    return [OutputFile.of(kind, file.path, *facts) for kind, file, facts in written]

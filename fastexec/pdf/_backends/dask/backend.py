@@ -1,9 +1,10 @@
 """On the client: each chunk becomes one Dask task, which a thread here waits for."""
 
+import contextlib
 import importlib.metadata
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from distributed import Client
@@ -11,6 +12,8 @@ from distributed import Client
 import fastexec
 from fastexec import CancellationToken, CancellationTokenEx, Dispatch, Priority, Task
 from fastexec.pdf._backends import ChunkPolicy
+from fastexec.pdf._backends.dask.backlog import Backlog
+from fastexec.pdf._notices import notify
 from fastexec.pdf._backends.dask.node import KEY_PREFIX, run_chunk
 from fastexec.pdf._backends.dask.payload import (
     Chunk,
@@ -30,11 +33,15 @@ _CHUNKS_PER_THREAD = 2  # one runs while the next travels
 _OPENINGS_PER_CHUNK = 64
 
 _ANSWER_TIMEOUT = 5.0
+_WORKER_ANSWER_TIMEOUT = 2.0
 _CENSUS_INTERVAL = 1.0
+_NOTICE_INTERVAL = 60.0
 _PATIENCE_WITHOUT_WORKERS = 60.0
 
 
 class DaskBackend:
+    is_local = False
+
     def __init__(
         self,
         client: Client | None,
@@ -56,12 +63,18 @@ class DaskBackend:
         self._client: Any = client or _connect(address)
         self._memory_limit = memory_limit
         self._census = (0.0, 0)  # when the cluster's threads were counted, and how many they were
+        self._next_notice = 0.0
         try:
             self._address = self._client.scheduler.address if self._client.scheduler else address
             self._check_versions()
         except BaseException:
             self.close(cancel_pending=True)
             raise
+
+    @contextlib.contextmanager
+    def backlog(self) -> Iterator[Callable[[float], None]]:
+        with contextlib.closing(Backlog(self._client, self.count_workers)) as backlog:
+            yield backlog.note
 
     def count_workers(self) -> int:
         return max(self._count_threads(), 1)
@@ -125,7 +138,7 @@ class DaskBackend:
             return []
         raise ClusterError(
             f"the Dask worker {answer.node} cannot see {answer.path}; inputs and output must "
-            "be on a filesystem that every node mounts at the same path"
+            "be URLs, or on a filesystem that every node mounts at the same path"
         )
 
     def _ask(self, token: CancellationTokenEx, payload: Payload, priority: Priority) -> Any:
@@ -152,15 +165,22 @@ class DaskBackend:
     def _wait(self, future: Any, token: CancellationTokenEx) -> None:
         woken = fastexec.Event()
         future.add_done_callback(lambda future: woken.set())
-        had_workers_at = time.monotonic()
+        had_workers_at = time.monotonic() if self._census[1] else None
         with token.register(lambda token: woken.set()):
             while not woken.wait(_CENSUS_INTERVAL):
                 if self._count_threads():
                     had_workers_at = time.monotonic()
+                elif had_workers_at is None:  # a batch system may take hours to start one
+                    self._give_notice()
                 elif time.monotonic() > had_workers_at + _PATIENCE_WITHOUT_WORKERS:
                     raise ClusterError(
                         f"{self._address} has had no workers for {_PATIENCE_WITHOUT_WORKERS:g} s"
                     )
+
+    def _give_notice(self) -> None:
+        if time.monotonic() > self._next_notice:
+            self._next_notice = time.monotonic() + _NOTICE_INTERVAL
+            notify.get()(f"waiting for {self._address} to get a worker")
 
     def _count_threads(self) -> int:
         counted_at, threads = self._census
@@ -173,7 +193,13 @@ class DaskBackend:
 
     def _check_versions(self) -> None:
         version, ours = importlib.metadata.version, installed_version()
-        theirs = self._call(lambda: self._client.run(version, "fastexec", on_error="return"))
+        theirs = {}
+        self._count_threads()  # if anything is silent after this, it is not the scheduler
+        with contextlib.suppress(TimeoutError):  # a busy worker checks when it gets a chunk
+            theirs = self._client.sync(
+                lambda: self._client.run(version, "fastexec", on_error="return"),
+                callback_timeout=_WORKER_ANSWER_TIMEOUT,
+            )
         try:
             theirs[self._address] = self._client.run_on_scheduler(version, "fastexec")
         except ImportError as error:

@@ -1,6 +1,7 @@
 """On a Dask worker: a warm local backend, and the task that hands it a chunk's requests."""
 
 import asyncio
+import contextlib
 import threading
 import time
 from typing import Any
@@ -8,7 +9,10 @@ from typing import Any
 from distributed import Worker, WorkerPlugin, get_worker
 from distributed.utils import sync
 
-from fastexec import CancellationToken, CancellationTokenSourceEx, OperationCancelled
+from fastexec import CancellationToken, CancellationTokenSourceEx, OperationCancelled, Task
+from fastexec.pdf._protocol import UnwrittenPage, WritePage
+from fastexec.pdf._storage.transfers import start_transfer
+from fastexec.pdf._writing import write_page
 from fastexec.pdf._backends.dask.payload import (
     Chunk,
     Payload,
@@ -75,13 +79,25 @@ def _perform(chunk: Chunk, backend: LocalBackend, token: CancellationToken) -> l
             outcome = error.with_traceback(None)
         except OperationCancelled:
             break
+        if isinstance(outcome, UnwrittenPage) and isinstance(request, WritePage):
+            if not request.to.place.in_tar:  # it is uploaded while the next is drawn
+                outcome = start_transfer(write_page, request, outcome, token=token)
         outcomes.append(outcome)
         if (
             isinstance(outcome, PageTimeout | RenderCrash | OutputError)
             or time.monotonic() > give_up
         ):
             break
-    return outcomes
+    with contextlib.suppress(OperationCancelled):
+        return list(map(_after_upload, outcomes))
+    return []
+
+
+def _after_upload(outcome: object) -> object:
+    try:
+        return outcome.result() if isinstance(outcome, Task) else outcome
+    except RenderError as error:
+        return error.with_traceback(None)
 
 
 def run_chunk(payload: Payload) -> list[object] | UnseenFile:

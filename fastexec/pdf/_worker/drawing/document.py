@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fastexec import CancellationToken
+from fastexec.pdf._failures import ONLY_THE_COVER
 from fastexec.pdf._options import NO_IMAGE, Options
 from fastexec.pdf._storage.sources import Contents, Source
 from fastexec.pdf._worker.drawing.geometry import measure
@@ -25,7 +26,7 @@ from fastexec.pdf.results import DocumentInfo, Geometry, WordFields
 _XFA_WARNING = "the document is an XFA form, of which only the fallback page can be drawn"
 _UNCHECKED_WARNING = "the page is too damaged to check for missing parts"
 _PLAUSIBLE_GAP = 100  # missing pages in a row; after more, the page count is taken to be false
-_MOST_MEMBERS_NAMED = 10
+_MOST_MEMBERS, _MOST_MEMBERS_NAMED = 10_000, 10
 _PAGES_KEPT_FOR_REGIONS = 4  # a viewer shows the tiles of neighbouring pages by turns
 
 # Both readers keep all that they have parsed until the document closes, so a long one is
@@ -74,6 +75,24 @@ class PdfDocument:
     def bytes_held(self) -> int:
         """Roughly how much of the file PDFium has parsed, and so keeps."""
         return self._contents.size * min(self._pages_drawn, self.page_count) // self.page_count
+
+    @property
+    def members(self) -> tuple[tuple[str, str], ...]:
+        """As in PageCount. Raises InvalidDocument."""
+        files = self._reader.attachments if self._reader else {}
+        if len(files) > _MOST_MEMBERS:
+            cause = f"the portfolio has more than the limit of {_MOST_MEMBERS:,} members"
+            raise InvalidDocument(self._name, None, cause)
+        return tuple((key, file.file_name) for key, file in files.items() if file.is_pdf)
+
+    def portfolio_warning(self, draws_members: bool) -> str | None:
+        """For the first page: which of the files in it are left out."""
+        files = self._reader.attachments.values() if self._reader else ()
+        names = [file.file_name for file in files if not (draws_members and file.is_pdf)]
+        named = ", ".join(names[:_MOST_MEMBERS_NAMED] + ["…"] * (len(names) > _MOST_MEMBERS_NAMED))
+        if draws_members:
+            return f"the portfolio holds files that are not PDFs: {named}" if names else None
+        return f"{ONLY_THE_COVER}; it holds {named}" if names else None
 
     def close(self) -> None:
         self._keep_parsed(0)
@@ -164,7 +183,7 @@ class PdfDocument:
         if number > self.page_count:
             raise self._failure(number, f"the document has only {self.page_count} page(s)")
         self._pages_drawn += 1
-        warnings = list(self._document_warnings(number))
+        warnings = list(self._document_warnings())
         mender, unit, parsed = None, 1.0, None
         if self._reader is not None:
             if (entries := self._reader.pages[number - 1]) is None:
@@ -195,16 +214,11 @@ class PdfDocument:
             raise ValueError("PDFium cannot read its mended copy")
         return _Parsed(page, copy, unit, mender, warnings)
 
-    def _document_warnings(self, number: int) -> Iterator[str]:
+    def _document_warnings(self) -> Iterator[str]:
         if self._loaded is not None and self._loaded.is_xfa:
             yield _XFA_WARNING
         if self._reader is None:
             yield _UNCHECKED_WARNING
-        elif number == 1 and (members := self._reader.portfolio_members):
-            named = ", ".join(members[:_MOST_MEMBERS_NAMED]) + ", …" * (
-                len(members) > _MOST_MEMBERS_NAMED
-            )
-            yield f"the document is a portfolio, of which only the cover is drawn; it holds {named}"
 
     def _reopen_if_worn(self) -> None:
         most_pages = max(_PAGES_PER_OPENING, self.page_count // _MOST_OPENINGS)

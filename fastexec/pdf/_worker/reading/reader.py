@@ -13,6 +13,7 @@ from fastexec.pdf._worker.reading.inventory import StreamCache
 from fastexec.pdf._worker.reading.layers import Layers
 from fastexec.pdf._worker.reading.objects import Obj
 from fastexec.pdf._worker.reading.page_tree import PageTree
+from fastexec.pdf._worker.reading.portfolios import Attachment, attachments_of
 
 _DROPPED_PAGE = "Pages tree includes non-dictionary object"
 _LARGEST_MAPPED = 64 << 20  # mapping is faster, but counts toward the memory limit
@@ -88,9 +89,9 @@ class ObjectReader:
         return {}
 
     @functools.cached_property
-    def portfolio_members(self) -> list[str]:
-        """The names of the files in it, if it is a portfolio."""
-        return sorted(self.pdf.attachments) if "/Collection" in self.catalog else []
+    def attachments(self) -> dict[str, Attachment]:
+        """The files in it, if it is a portfolio."""
+        return attachments_of(self.catalog)
 
 
 def user_unit(page: Obj) -> float:

@@ -1,0 +1,23 @@
+"""The threads that wait for storage, so that drawing need not."""
+
+import functools
+from collections.abc import Callable
+
+import fastexec
+from fastexec import CancellationToken, Task
+from fastexec.pdf._urls import CONNECTIONS
+
+
+@functools.cache
+def _executor() -> fastexec.Executor:
+    return fastexec.Executor(CONNECTIONS, idle_timeout=1.0, name="fastexec-transfer")
+
+
+def start_transfer[*Arguments, Result](
+    function: Callable[[*Arguments], Result],
+    *arguments: *Arguments,
+    token: CancellationToken | None = None,
+    timeout: float | None = None,
+    reply: Callable[[Task[Result]], object] | None = None,
+) -> Task[Result]:
+    return _executor().submit(lambda _: function(*arguments), reply, token=token, timeout=timeout)
