@@ -15,8 +15,8 @@ from typing import NoReturn
 from fastexec import pdf
 from fastexec.cli.arguments import Call, StatusCall, parse
 from fastexec.cli.log import Log, is_logged
-from fastexec.pdf._notices import notify
 from fastexec.cli.terminal import ProgressBar, describe_status, escape, say, summarize
+from fastexec.pdf._notices import notify
 from fastexec.pdf._options import is_command
 
 _ALL_DONE, _SOME_FAILED, _WRONG_CALL = 0, 1, 2

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import fastexec
-from fastexec.pdf._versions import pdfium_version
 from fastexec.cli.lists import read_passwords, read_paths
 from fastexec.cli.terminal import escape
 from fastexec.pdf._options import (
@@ -19,6 +18,7 @@ from fastexec.pdf._options import (
     rules,
     take,
 )
+from fastexec.pdf._versions import pdfium_version
 
 _FLAGS = {"variants": "variant"}  # it is given once for each
 _TITLES = {
@@ -45,7 +45,7 @@ class StatusCall(NamedTuple):
 
 
 class _ShowVersion(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
         print(f"fastexec {fastexec.__version__} (PDFium {pdfium_version()})")
         parser.exit()
 
@@ -98,7 +98,13 @@ def _to_call(given: dict[str, Any]) -> Call:
 
 def _make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="fastexec", description="Render PDFs to images, fast.")
-    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show ours, and PDFium's")
+    parser.add_argument(
+        "--version",
+        action=_ShowVersion,
+        nargs=0,
+        default=argparse.SUPPRESS,
+        help="show ours, and PDFium's",
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     render = commands.add_parser(
         "render",
@@ -109,7 +115,12 @@ def _make_parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = render.add_argument
-    add("inputs", nargs="*", metavar="INPUT", help="a PDF, or a folder or archive to search; a path or a URL")
+    add(
+        "inputs",
+        nargs="*",
+        metavar="INPUT",
+        help="a PDF, or a folder or archive to search; a path or a URL",
+    )
     add("-o", "--output", required=True, metavar="DIR", help="the folder or URL for the images")
     for flag, what in (("--from-file", "inputs"), ("--password-file", "passwords to try")):
         help = f"{what}, one a line; - is standard input"
@@ -123,7 +134,7 @@ def _make_parser() -> argparse.ArgumentParser:
         help="say how an output stands",
         usage="%(prog)s OUTPUT [--json] [--verify]",
         description="Say what is done, failed and unfinished, over all runs and parts.",
-        epilog="Exit status: 0 all done, 1 something is failed, unfinished or damaged, 2 wrong call.",
+        epilog="Exit status: 0 all done, 1 anything failed, unfinished or damaged, 2 wrong call.",
         allow_abbrev=False,
     )
     status.add_argument("output", nargs="*", metavar="OUTPUT", help="a folder or a URL")

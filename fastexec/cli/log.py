@@ -26,7 +26,14 @@ class Log:
 
     def advance(self, record: pdf.Record) -> None:
         if is_logged(record):
-            say(describe("failed", record.source, [record.page] if record.page else [], record.error or ""))
+            say(
+                describe(
+                    "failed",
+                    record.source,
+                    [record.page] if record.page else [],
+                    record.error or "",
+                )
+            )
 
     def print(self, line: str) -> None:
         print(line, flush=True)

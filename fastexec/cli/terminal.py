@@ -81,7 +81,9 @@ def describe_status(status: pdf.Status) -> Iterator[str]:
 
 
 def describe_records(warned: Iterable[pdf.Record], failed: Iterable[pdf.Record]) -> Iterator[str]:
-    yield from _grouped("warning", ((record, each) for record in warned for each in record.warnings))
+    yield from _grouped(
+        "warning", ((record, each) for record in warned for each in record.warnings)
+    )
     yield from _grouped("failed", ((record, record.error or "") for record in failed))
 
 

@@ -17,8 +17,8 @@ from fastexec.pdf.errors import (
 from fastexec.pdf.options import FilesOptions, PageOptions, PagesOptions, VariantOptions
 from fastexec.pdf.renderer import Renderer
 from fastexec.pdf.results import DocumentInfo, OutputFile, Page, Record, Report, Word
-lazy from fastexec.pdf.standing import Status, status
 from fastexec.pdf.streams import PageStream
+lazy from fastexec.pdf.standing import Status, status
 
 __all__ = [
     "ClusterError",

@@ -16,8 +16,7 @@ def write_page(request: WritePage, page: UnwrittenPage) -> Record:
         for kind, name in names.items()
     ]
     where = request.source.name, request.page
-    shown = place.key(request.page) if place.is_pattern else place.folder
-    with as_render_errors(sink, shown, where, request.options.name_of("overwrite")):
+    with as_render_errors(sink, place.shown, where, request.options.name_of("overwrite")):
         written = zip(names, files, sink.write(place, files, fastexec.current_token()), strict=True)
     made = [OutputFile.of(kind, file.path, *facts) for kind, file, facts in written]
     return page.record.with_files(made, request.options.image.format)

@@ -2,7 +2,14 @@
 
 import os
 
-from fastexec.pdf._storage.sources import FileSource, Input, MemorySource, RemoteSource, memory_source, source_of
+from fastexec.pdf._storage.sources import (
+    FileSource,
+    Input,
+    MemorySource,
+    RemoteSource,
+    memory_source,
+    source_of,
+)
 
 
 class Document:

@@ -88,7 +88,7 @@ class FilesOptions(PagesOptions, total=False):
     tar: int | str | None
     """Write WebDataset shards of about this size, in bytes or as text such as "1G"."""
     shard: tuple[int, int] | str | None
-    """Do only this (part, number of parts) of the job, or text such as "0/8". Parts count from 0."""
+    """Do only this (part, number of parts) of the job, or text such as "0/8", from 0."""
 
 
 class RendererOptions(TypedDict, total=False):

@@ -60,13 +60,20 @@ def status(output: Path, *, verify: bool = False) -> Status:
     if not tally.endings:
         raise FolderError(sink.locate("").rstrip("/"), None, "no run has written to it")
     parts = next(iter(tally.endings)).parts
-    endings = {part: tally.endings.get(part, "not started") for part in (Shard(n, parts) for n in range(parts))}
+    endings = {
+        part: tally.endings.get(part, "not started")
+        for part in (Shard(n, parts) for n in range(parts))
+    }
     records = tally.standing_records()
     return Status(
         tally.count_done(),
         tally.count_unfinished(),
         [record for record in records if record.status == "failed"],
         [record for record in records if record.warnings],
-        {str(part): end or "running, or killed" for part, end in endings.items() if end != "finished"},
+        {
+            str(part): end or "running, or killed"
+            for part, end in endings.items()
+            if end != "finished"
+        },
         damaged_files(sink) if verify else {},
     )

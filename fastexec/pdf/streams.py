@@ -230,7 +230,7 @@ class PageStream[Item]:
                 document.first_failure = outcome
                 self._open(document)
             return
-        count, version = outcome if isinstance(outcome, PageCount) else outcome._count
+        count, version = outcome[:2] if isinstance(outcome, PageCount) else outcome._count
         try:
             self._options.check_pages(source.name, count)
         except RenderError as error:

@@ -1,11 +1,15 @@
 import json
 import os
+import shutil
+import uuid
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+import s3fs
 
 from fastexec import cli, pdf
+from support.storage import Minio
 
 
 class Outcome(NamedTuple):
@@ -38,7 +42,7 @@ def render(capfd):
         return Outcome(
             status,
             messages.replace(os.getcwd() + "/", ""),
-            sorted(files - {"manifest.jsonl"}),
+            sorted(file for file in files if not file.endswith(".jsonl")),
             [json.loads(line) for line in output.splitlines()],
         )
 
@@ -49,3 +53,21 @@ def render(capfd):
 def renderer():
     with pdf.Renderer(2) as renderer:
         yield renderer
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    if not (shutil.which("minio") or os.environ.get("REQUIRE_MINIO")):
+        pytest.skip("it needs MinIO, which is minio-server on conda-forge")
+    with Minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(minio, monkeypatch):
+    """The URL of an empty one."""
+    for name, value in minio.environment.items():
+        monkeypatch.setenv(name, value)
+    s3fs.S3FileSystem.clear_instance_cache()
+    minio.files.mkdir(url := f"s3://{uuid.uuid4().hex}")
+    return url

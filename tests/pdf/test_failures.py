@@ -11,9 +11,9 @@ import pytest
 
 from fastexec import current_token
 from fastexec.pdf._batch.manifest import Manifest
+from fastexec.pdf._options.shards import Shard
 from fastexec.pdf._storage.folder_sink import FolderSink
 from fastexec.pdf._storage.naming import Place
-from fastexec.pdf._options.shards import Shard
 from fastexec.pdf._storage.sinks import NewFile
 from support.gates import PATIENCE, eventually
 from support.pdfs import Page, make_pdf, slow_page, write_pdf
@@ -182,9 +182,9 @@ class TestOutput:
             yield b"half"
             raise OSError(errno.ENOSPC, "full")
 
-        FolderSink("out").write([NewFile("page.png", [b"old"])], current_token())
+        FolderSink("out").write(Place("a"), [NewFile("page.png", [b"old"])], current_token())
         with pytest.raises(OSError, match="full"):
-            FolderSink("out").write([NewFile("page.png", pieces())], current_token())
+            FolderSink("out").write(Place("a"), [NewFile("page.png", pieces())], current_token())
         assert [(path.name, path.read_bytes()) for path in Path("out").iterdir()] == [
             ("page.png", b"old")
         ]

@@ -297,7 +297,9 @@ class TestPowerCut:
         count_done = lambda: MANIFEST.read_text().count('"status": "done"')  # noqa: E731
         monkeypatch.setattr(checkpoints, "_INTERVAL", 0)
         monkeypatch.setattr(checkpoints, "_LARGEST_SHARE", 1)
-        monkeypatch.setattr(folder_sink, "sync_filesystem", lambda *_: done_at_sync.append(count_done()))
+        monkeypatch.setattr(
+            folder_sink, "sync_filesystem", lambda *_: done_at_sync.append(count_done())
+        )
         renderer.render_files(write_pdf(Path("a.pdf"), *numbered_pages(200)), "out")
         counts = [entry["done"] for entry in entries() if entry["type"] == "checkpoint"]
         assert (len(counts) > 1, counts[-1]) == (True, 200)

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from support.gates import PATIENCE
 
-_ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
-
 
 @contextlib.contextmanager
 def started(*arguments, **options):
@@ -18,7 +16,7 @@ def started(*arguments, **options):
     defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
     with subprocess.Popen(
         [sys.executable, *map(os.fspath, arguments)],
-        env=_ENVIRONMENT,
+        env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])},
         text=True,
         errors="surrogateescape",
         **(defaults | options),

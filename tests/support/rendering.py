@@ -1,16 +1,20 @@
 """Catching a renderer in the act, and running it among mounts of its own."""
 
 import contextlib
+import io
 import os
+import random
 import shlex
 import subprocess
 import sys
+import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from support.gates import PATIENCE, eventually
-from support.processes import children_of
+from support.processes import children_of, started
 
 OWN_MOUNTS = ("unshare", "--map-root-user", "--mount")
 
@@ -80,5 +84,41 @@ def files_in(folder):
     return {
         str(path.relative_to(folder)): path.read_bytes()
         for path in paths
-        if path.name != "manifest.jsonl"
+        if path.suffix != ".jsonl"
     }
+
+
+def samples_in(files):
+    """The members of the tar shards among these files, of which none may come twice."""
+    members = []
+    for name, data in files.items():
+        assert name.endswith(".tar")
+        with tarfile.open(fileobj=io.BytesIO(data)) as tar:
+            members += [(member.name, tar.extractfile(member).read()) for member in tar]
+    assert len(dict(members)) == len(members)
+    return dict(members)
+
+
+def write_archive(path, members):
+    """`members` has each one's name and bytes. The extension chooses the format."""
+    if path.endswith(".zip"):
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, data in members.items():
+                archive.writestr(name, data)
+        return path
+    with tarfile.open(path, "w:" + path.partition(".tar")[2].lstrip(".")) as archive:
+        for name, data in members.items():
+            (header := tarfile.TarInfo(name)).size = len(data)
+            archive.addfile(header, io.BytesIO(data))
+    return path
+
+
+def kill_at_random_moments(*arguments, times=3):
+    """Start `fastexec render` so many times, and kill each after a few more pages."""
+    chance = random.Random(len(arguments))
+    for _ in range(times):
+        with started("-m", "fastexec", "render", "--json", *arguments) as process:
+            pages = chance.randrange(1, 25)
+            while pages and (line := process.stdout.readline()):
+                pages -= '"status": "done"' in line
+            process.kill()

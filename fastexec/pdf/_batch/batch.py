@@ -12,11 +12,10 @@ import fastexec
 from fastexec import CancellationTokenSourceEx, Priority, QueueFull, Task
 from fastexec.pdf._backends import ROOM_INTERVAL, Backend
 from fastexec.pdf._batch.intake import Intake
-lazy from fastexec.pdf._batch.tar_shards import TarWriter
-from fastexec.pdf._batch.uploads import Uploads
 from fastexec.pdf._batch.multipage import PageSpool
 from fastexec.pdf._batch.plan import OpenDocument, Plan, PlannedPage
 from fastexec.pdf._batch.resume import ResumeState
+from fastexec.pdf._batch.uploads import Uploads
 from fastexec.pdf._failures import NOT_TRIED
 from fastexec.pdf._options import Options
 from fastexec.pdf._protocol import (
@@ -35,6 +34,7 @@ from fastexec.pdf._storage.sinks import as_render_errors
 from fastexec.pdf._storage.sources import RemoteSource, Source
 from fastexec.pdf.errors import OutputError, RenderError
 from fastexec.pdf.results import Record
+lazy from fastexec.pdf._batch.tar_shards import TarWriter
 
 _CHECK_INTERVAL = 1.0  # a cluster may have grown, or a checkpoint be due
 _MAX_RESTARTS = 3  # of a source that changes while it is being rendered
@@ -386,7 +386,9 @@ class Batch:
     def _expected(self) -> int:
         """The sources that nobody has opened are taken to be like the others."""
         sources = max(self._discovery.estimate(), self._sized_sources)
-        return self._sized_records * sources // self._sized_sources if self._sized_sources else sources
+        return (
+            self._sized_records * sources // self._sized_sources if self._sized_sources else sources
+        )
 
 
 def _place_of(error: RenderError, chunk: list[PlannedPage]) -> int:

@@ -1,4 +1,4 @@
-"""Bringing sources to a batch. Those that must wait for storage are prepared ahead of their turn."""
+"""Bringing sources to a batch. Those that wait for storage are prepared ahead of their turn."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -47,7 +47,9 @@ class Intake:
             while self._may_examine_more() and (found := self._next_found()) is not None:
                 if (document := self._examine(found)) is not None:
                     if (fetch := document.named.fetch) is not None:
-                        document.fetching = start_transfer(fetch, token=self._token, reply=self._wake)
+                        document.fetching = start_transfer(
+                            fetch, token=self._token, reply=self._wake
+                        )
                     self._examined.append(document)
             if not self._examined:
                 return None

@@ -20,7 +20,9 @@ class Manifest:
             shared = held.enter_context(sink.lock(shard))
             replay = Replay(sink, add)
             self.sequence = replay.last_sequence + 1
-            self._journal = shared or sink.open_journal(own_journal_name(self.sequence, self.run_id))
+            self._journal = shared or sink.open_journal(
+                own_journal_name(self.sequence, self.run_id)
+            )
             if shared is None:
                 held.callback(self._journal.close)
             elif replay.whole_size is not None:

@@ -79,7 +79,9 @@ class Replay:
                         cause = "it is not a fastexec manifest; move it"
                         raise self._refusal(paths[0], cause) from None
                     if line.endswith(b"\n") and not (is_ours and _is_lost_tail(line, lines)):
-                        raise self._refusal(paths[0], f"line {number} is damaged; remove it") from None
+                        raise self._refusal(
+                            paths[0], f"line {number} is damaged; remove it"
+                        ) from None
                     self.whole_size = whole_size if is_shared else self.whole_size
                     return
                 whole_size += len(line)

@@ -14,20 +14,28 @@ from fastexec.pdf._batch.checkpoints import Checkpoints
 from fastexec.pdf._batch.index import Claim, ManifestIndex, Notes, StoredFile
 from fastexec.pdf._batch.manifest import Manifest
 from fastexec.pdf._batch.replay import VERSION, Entry, Replay
-lazy from fastexec.pdf._batch.tar_shards import drop_outdated_samples
 from fastexec.pdf._failures import ONLY_THE_COVER
 from fastexec.pdf._fonts import digest_of_fonts, font_files, lacks_a_font
 from fastexec.pdf._options import EXTENSIONS, NO_IMAGE, Options
 from fastexec.pdf._options.selection import PageSelection
 from fastexec.pdf._protocol import PageCount
 from fastexec.pdf._storage.discovery import NamedSource, choose_root
-from fastexec.pdf._storage.naming import MULTIPAGE, MULTIPAGE_NAME, PAGE_NAME, TEXT, Place, ending_of, page_file_name
+from fastexec.pdf._storage.naming import (
+    MULTIPAGE,
+    MULTIPAGE_NAME,
+    PAGE_NAME,
+    TEXT,
+    Place,
+    ending_of,
+    page_file_name,
+)
 from fastexec.pdf._storage.sinks import Sink
-from fastexec.pdf._storage.transfers import start_transfer
 from fastexec.pdf._storage.sources import Source, Version, has_vanished
+from fastexec.pdf._storage.transfers import start_transfer
 from fastexec.pdf._versions import pdfium_version
 from fastexec.pdf.errors import FolderError, OutputError, RenderError
 from fastexec.pdf.results import Record
+lazy from fastexec.pdf._batch.tar_shards import drop_outdated_samples
 
 # Other failures of a whole source come of the call, such as a selection that matches nothing.
 _FAULTS_OF_THE_FILE = {"InvalidDocument", "PasswordError", "PageTimeout", "RenderCrash"}
@@ -122,8 +130,9 @@ class ResumeState:
         try:
             self._manifest.sync()
         except OutputError as error:
-            is_unusable = self._sink.is_remote  # it is the first that we write there
-            raise FolderError(self._sink.locate(""), None, error.cause) if is_unusable else error from None
+            if self._sink.is_remote:  # this is the first that we write there
+                raise FolderError(self._sink.locate(""), None, error.cause) from None
+            raise
         self._index.add(entry)
 
     def _end(self, status: str) -> None:
@@ -260,7 +269,7 @@ class ResumeState:
         if not is_free and not self._options.output.overwrite:
             whose = "that no run has claimed" if earlier is None else f"of {earlier.source}"
             option = self._options.name_of("overwrite")
-            cause = f"{self._sink.locate(place.key(1) if place.is_pattern else place.folder)} holds pages {whose}; {option} replaces them"
+            cause = f"{self._sink.locate(place.shown)} holds pages {whose}; {option} replaces them"
             raise RenderError(name, None, cause)
         if place.in_tar:
             return set(), set()
@@ -287,7 +296,9 @@ class ResumeState:
         # A user's page-0001.json is no concern of a run that writes none.
         kinds = {*EXTENSIONS, TEXT, *self.kinds, *(earlier.kinds if earlier else ())}
         endings = {ending_of(page_file_name(0, kind)) for kind in kinds}
-        names = {name for name in self._sink.names_in(place.folder) if re.fullmatch(PAGE_NAME, name)}
+        names = {
+            name for name in self._sink.names_in(place.folder) if re.fullmatch(PAGE_NAME, name)
+        }
         if MULTIPAGE in kinds and self._sink.size_of(place.path(MULTIPAGE_NAME)) is not None:
             names.add(MULTIPAGE_NAME)
         return {name for name in names if ending_of(name) in endings}

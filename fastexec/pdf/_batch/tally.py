@@ -10,7 +10,9 @@ from fastexec.pdf._storage.sinks import Sink
 from fastexec.pdf.results import Record
 
 _UNCLAIMED, _UNFINISHED, _DONE, _FAILED = range(4)
-_DONE_PAGE = re.compile(rb'\{"type": "record", "source": "([^"\\]*)", "page": (\d+), "status": "done"')
+_DONE_PAGE = re.compile(
+    rb'\{"type": "record", "source": "([^"\\]*)", "page": (\d+), "status": "done"'
+)
 _NO_WARNINGS = b', "warnings": [], '
 
 
@@ -36,11 +38,12 @@ class Tally:
 
     def add_quickly(self, line: bytes) -> bool:
         """Take in a plain record of a finished page without parsing all of it."""
-        if (match := _DONE_PAGE.match(line)) and _NO_WARNINGS in line and line.endswith(b"}\n"):
-            if b"\0" not in line and (document := self._latest.get(match[1])) is not None:
-                self._finish(document, int(match[2]))
-                return True
-        return False
+        match = _DONE_PAGE.match(line)
+        if not (match and _NO_WARNINGS in line and line.endswith(b"}\n")) or b"\0" in line:
+            return False
+        if (document := self._latest.get(match[1])) is not None:
+            self._finish(document, int(match[2]))
+        return document is not None
 
     def add(self, entry: Entry) -> None:
         match entry["type"]:

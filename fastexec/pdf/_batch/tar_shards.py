@@ -43,7 +43,9 @@ class _NewTar:
         """Finish it, and enter it in the manifest."""
         self._write(bytes(2 * tarfile.BLOCKSIZE))
         _, path, size, checksum = OutputFile.of("tar", self.path, *self.written)
-        self._manifest.add({"type": "tar", "path": path, "bytes": size, "checksum": checksum, **more})
+        self._manifest.add(
+            {"type": "tar", "path": path, "bytes": size, "checksum": checksum, **more}
+        )
 
     def commit(self) -> None:
         try:

@@ -16,7 +16,9 @@ def damaged_files(sink: Sink) -> dict[str, str]:
     return {path: fault for path, fault in checked if fault}
 
 
-def _expected_files(sink: Sink, index: ManifestIndex) -> Iterator[tuple[str, int | None, dict[int, int]]]:
+def _expected_files(
+    sink: Sink, index: ManifestIndex
+) -> Iterator[tuple[str, int | None, dict[int, int]]]:
     """Each one's path, its size now, and the checksum for each size that it may have."""
     tars = {}
     for place, claim in index.claims.items():

@@ -97,7 +97,9 @@ class OutputOptions(NamedTuple):
     name: Annotated[
         str | None, Rule(f"default: {templates.DEFAULT}", templates.check, "TEMPLATE")
     ] = None
-    tar: Annotated[int | None, Rule("write WebDataset shards, as 1G", checks.file_size, "SIZE")] = None
+    tar: Annotated[int | None, Rule("write WebDataset shards, as 1G", checks.file_size, "SIZE")] = (
+        None
+    )
     shard: Annotated[Shard, Rule("do only this part, from 0", Shard.of, "I/N")] = Shard()
 
 
@@ -157,7 +159,7 @@ def options_for_files(given: dict[str, Any]) -> Options:
     if output.multipage and options.image.format != "tiff":
         raise ValueError("multipage applies only to the format tiff")
     if output.multipage and (output.name or output.tar):
-        raise ValueError("multipage writes a file for each document, but name and tar are for pages")
+        raise ValueError("multipage writes a file a document, but name and tar are for pages")
     return options
 
 

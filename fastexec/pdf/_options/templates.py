@@ -23,7 +23,9 @@ def check(value: Any) -> str | None:
             continue
         if field not in ("name", "stem", "page"):
             raise ValueError(f"{{{field}}} is not one of {{name}}, {{stem}} and {{page}}")
-        if conversion or not re.fullmatch(_PAGE_SPEC if field == "page" else _NAME_SPEC, spec or ""):
+        if conversion or not re.fullmatch(
+            _PAGE_SPEC if field == "page" else _NAME_SPEC, spec or ""
+        ):
             raise ValueError(f"the format of {{{field}}} must only pad it, as in {{page:04}}")
         shape += "\0" if field == "page" else "\1"
         fields.add(field)

@@ -68,7 +68,9 @@ def _as_render_errors(name: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.strerror:
             raise read_failure(name, error) from None
         cause = str(error).splitlines()[0].rstrip(":") if str(error) else "it ends early"
-        raise InvalidDocument(name, None, f"the archive is damaged or unsupported: {cause}") from None
+        raise InvalidDocument(
+            name, None, f"the archive is damaged or unsupported: {cause}"
+        ) from None
 
 
 def _plain(path: str) -> str:
@@ -121,8 +123,8 @@ def _tar_members(archive: str, file: IO[bytes]) -> Iterator[Member]:
             try:
                 header = super().fromtarfile(tar)
             except tarfile.HeaderError as error:
-                has_end |= isinstance(error, tarfile.EOFHeaderError)
-                has_gap |= isinstance(error, tarfile.InvalidHeaderError)
+                has_end |= isinstance(error, tarfile.EOFHeaderError)  # type: ignore[attr-defined]
+                has_gap |= isinstance(error, tarfile.InvalidHeaderError)  # type: ignore[attr-defined]
                 raise
             has_end = False
             return header
@@ -136,7 +138,7 @@ def _tar_members(archive: str, file: IO[bytes]) -> Iterator[Member]:
         return Version(len(data), zlib.crc32(data)), lambda: data
 
     with file:
-        tar = tarfile.open(fileobj=file, tarinfo=Header, stream=True)  # noqa: SIM115
+        tar = tarfile.open(fileobj=file, tarinfo=Header, stream=True)  # type: ignore[call-overload]  # noqa: SIM115
         tar.ignore_zeros, has_gap = True, False  # only now, as opening tries each compression
         while (info := tar.next()) is not None:
             if not info.isdir() and _is_wanted(path := _plain(info.name)):

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from fastexec.pdf import _urls
 from fastexec.pdf._options import OutputOptions
-lazy from fastexec.pdf._storage.archives import Member, members_of
 from fastexec.pdf._storage.listing import (
     archive_stem,
     check_access,
@@ -28,6 +27,7 @@ from fastexec.pdf._storage.sources import (
     fetched_source,
 )
 from fastexec.pdf.errors import InvalidDocument, RenderError, StorageError
+lazy from fastexec.pdf._storage.archives import Member, members_of
 
 DEEPEST_PORTFOLIO = 3
 
@@ -61,7 +61,8 @@ def choose_root(inputs: Sequence[str | Source], earlier_roots: Iterable[str]) ->
     It is empty if they have none, as when some are local and some are URLs.
     """
     paths = [path for path in inputs if isinstance(path, str)] or [os.getcwd()]
-    common = os.path.commonprefix([min(paths), max(paths)])  # noqa: RUF071 (they may be URLs)
+    pairs = zip(min(paths), max(paths), strict=False)  # the rest begin as these two do
+    common = "".join(char for char, _ in itertools.takewhile(lambda two: two[0] == two[1], pairs))
     is_shared = common in paths and _is_folder(common)
     if not (is_shared and all(_is_below(path, common) for path in paths)):
         common = common.rpartition("/")[0] or "/" * common.startswith("/")
@@ -162,13 +163,17 @@ class Discovery:
             yield from self._name_file(RemoteSource(folder))
             return
         if not ahead:
-            yield from self._if_ours(InvalidDocument(folder, None, "the folder holds no .pdf files"))
+            yield from self._if_ours(
+                InvalidDocument(folder, None, "the folder holds no .pdf files")
+            )
             return
         if self._options.shard.holds(folder):
             yield Searched(folder)
         while ahead:
             found = ahead.popleft()
-            yield from self._if_ours(found) if isinstance(found, RenderError) else self._name_file(found)
+            yield from (
+                self._if_ours(found) if isinstance(found, RenderError) else self._name_file(found)
+            )
             if len(ahead) < _MOST_LISTED_AHEAD:
                 ahead += (more := list(itertools.islice(listing, _LISTED_WITH_EACH)))
                 self._known += len(more)

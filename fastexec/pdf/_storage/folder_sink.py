@@ -7,7 +7,6 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 from typing import IO, BinaryIO, NamedTuple
-
 lazy import shutil
 lazy import tempfile
 
@@ -249,5 +248,3 @@ def _is_remnant_of(old: str, new: str) -> bool:
 def _remove(path: str) -> None:
     with contextlib.suppress(OSError):
         os.unlink(path)
-
-

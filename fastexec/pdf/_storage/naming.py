@@ -36,6 +36,11 @@ class Place(NamedTuple):
             last = last.replace("%", "%25").replace(".", "%2E")
         return cls(parent + slash + last, True, in_tar)
 
+    @property
+    def shown(self) -> str:
+        """What a message calls it."""
+        return self.key(1) if self.is_pattern else self.folder
+
     def key(self, page: int) -> str:
         """What the paths of a page's files have before their extensions."""
         return self.folder.format(page=page) if self.is_pattern else f"{self.folder}/page-{page:04}"

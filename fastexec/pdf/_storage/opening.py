@@ -3,9 +3,9 @@
 from fastexec.pdf import _urls
 from fastexec.pdf._options import checks
 from fastexec.pdf._storage.folder_sink import FolderSink
-lazy from fastexec.pdf._storage.remote_sink import RemoteSink
 from fastexec.pdf._storage.sinks import Sink
 from fastexec.pdf.options import Path
+lazy from fastexec.pdf._storage.remote_sink import RemoteSink
 
 
 def sink_of(output: Path) -> Sink:

@@ -1,7 +1,6 @@
 """Which source has taken each place in the output, in bounded memory."""
 
 import os
-
 lazy import sqlite3
 
 _MOST_IN_MEMORY = 20_000

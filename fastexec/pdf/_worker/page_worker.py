@@ -9,16 +9,24 @@ from typing import Any, cast
 from fastexec import CancellationToken
 from fastexec.pdf._fonts import lacks_a_font
 from fastexec.pdf._options import NO_IMAGE, ImageOptions
-from fastexec.pdf._protocol import CountPages, DrawPage, HeldPage, PageCount, Request, UnwrittenPage, WritePage
+from fastexec.pdf._protocol import (
+    CountPages,
+    DrawPage,
+    HeldPage,
+    PageCount,
+    Request,
+    UnwrittenPage,
+    WritePage,
+)
 from fastexec.pdf._storage.naming import TEXT, WORDS
 from fastexec.pdf._storage.sinks import Pieces
-from fastexec.pdf._writing import write_page
 from fastexec.pdf._worker.allocator import keep_freed_memory
 from fastexec.pdf._worker.drawing.cache import DocumentCache
 from fastexec.pdf._worker.drawing.document import Drawing
 from fastexec.pdf._worker.encoding import Encoder
 from fastexec.pdf._worker.pixels.raster import Canvas
-from fastexec.pdf.results import OutputFile, Page, Record, WordFields
+from fastexec.pdf._writing import write_page
+from fastexec.pdf.results import Page, Record, WordFields
 
 _WORD_AS_JSON = '{"text": %s, "left": %d, "top": %d, "right": %d, "bottom": %d, "line": %d}'
 
@@ -49,7 +57,9 @@ class PageWorker:
             own = options._replace(image=image) if name else options
             document, version = self._documents.open(request.source, own)
             drawing = document.draw(request.page, own, self._canvas, token, is_variant=bool(name))
-            if request.page == 1 and (warning := document.portfolio_warning(isinstance(request, WritePage))):
+            if request.page == 1 and (
+                warning := document.portfolio_warning(isinstance(request, WritePage))
+            ):
                 drawing = drawing._replace(warnings=(warning, *drawing.warnings))
             request.source.at(version).identify()  # it may have been rewritten under PDFium
             yield name, image, drawing, PageCount(document.page_count, version)
@@ -74,7 +84,7 @@ class PageWorker:
             pages[name] = page = Page(
                 *where, geometry, mode, options.format, data, text, words, warnings
             )
-            page._count = count
+            page._count = count.pages, count.version
         page = pages.pop(None)
         page.variants = cast(dict[str, Page], pages)
         return page

@@ -13,7 +13,6 @@ import fastexec
 from fastexec import CancellationToken, CancellationTokenEx, Dispatch, Priority, Task
 from fastexec.pdf._backends import ChunkPolicy
 from fastexec.pdf._backends.dask.backlog import Backlog
-from fastexec.pdf._notices import notify
 from fastexec.pdf._backends.dask.node import KEY_PREFIX, run_chunk
 from fastexec.pdf._backends.dask.payload import (
     Chunk,
@@ -22,6 +21,7 @@ from fastexec.pdf._backends.dask.payload import (
     installed_version,
     version_complaint,
 )
+from fastexec.pdf._notices import notify
 from fastexec.pdf._protocol import BatchRequest, Outcome, Request
 from fastexec.pdf._storage.sources import read_prefix
 from fastexec.pdf.errors import ClusterError, RenderError

@@ -26,8 +26,12 @@ class Backlog:
         if time.monotonic() < self._due:
             return
         self._due = time.monotonic() + _INTERVAL
-        self._keep(wanted := min(int(seconds / _SECONDS_EACH), _MOST_PER_THREAD * self._count_threads()))
-        keys = [f"fastexec-backlog-{uuid.uuid4().hex}" for _ in range(wanted - len(self._placeholders))]
+        self._keep(
+            wanted := min(int(seconds / _SECONDS_EACH), _MOST_PER_THREAD * self._count_threads())
+        )
+        keys = [
+            f"fastexec-backlog-{uuid.uuid4().hex}" for _ in range(wanted - len(self._placeholders))
+        ]
         if keys:
             self._placeholders += self._client.map(
                 len, [()] * len(keys), key=keys, resources={"fastexec-backlog": 1}

@@ -4,15 +4,12 @@ import asyncio
 import contextlib
 import threading
 import time
-from typing import Any
+from typing import Any, cast
 
 from distributed import Worker, WorkerPlugin, get_worker
 from distributed.utils import sync
 
 from fastexec import CancellationToken, CancellationTokenSourceEx, OperationCancelled, Task
-from fastexec.pdf._protocol import UnwrittenPage, WritePage
-from fastexec.pdf._storage.transfers import start_transfer
-from fastexec.pdf._writing import write_page
 from fastexec.pdf._backends.dask.payload import (
     Chunk,
     Payload,
@@ -21,7 +18,10 @@ from fastexec.pdf._backends.dask.payload import (
     version_complaint,
 )
 from fastexec.pdf._backends.local import LocalBackend
+from fastexec.pdf._protocol import UnwrittenPage, WritePage
 from fastexec.pdf._storage.sources import read_prefix
+from fastexec.pdf._storage.transfers import start_transfer
+from fastexec.pdf._writing import write_page
 from fastexec.pdf.errors import ClusterError, OutputError, PageTimeout, RenderCrash, RenderError
 
 KEY_PREFIX = "fastexec-render"
@@ -79,9 +79,9 @@ def _perform(chunk: Chunk, backend: LocalBackend, token: CancellationToken) -> l
             outcome = error.with_traceback(None)
         except OperationCancelled:
             break
-        if isinstance(outcome, UnwrittenPage) and isinstance(request, WritePage):
-            if not request.to.place.in_tar:  # it is uploaded while the next is drawn
-                outcome = start_transfer(write_page, request, outcome, token=token)
+        is_for_upload = isinstance(request, WritePage) and not request.to.place.in_tar
+        if is_for_upload and isinstance(outcome, UnwrittenPage):  # while the next is drawn
+            outcome = start_transfer(write_page, cast(WritePage, request), outcome, token=token)
         outcomes.append(outcome)
         if (
             isinstance(outcome, PageTimeout | RenderCrash | OutputError)

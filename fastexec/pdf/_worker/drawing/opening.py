@@ -6,7 +6,15 @@ from typing import NamedTuple
 import pikepdf
 
 from fastexec.pdf._options import Options
-from fastexec.pdf._storage.sources import EMPTY, LARGEST_MEMBER, TOO_LARGE, Contents, EmbeddedSource, Source, unreadable
+from fastexec.pdf._storage.sources import (
+    EMPTY,
+    LARGEST_MEMBER,
+    TOO_LARGE,
+    Contents,
+    EmbeddedSource,
+    Source,
+    unreadable,
+)
 from fastexec.pdf._worker.drawing.pdfium import LoadedPdf, LoadError
 from fastexec.pdf._worker.reading import defects, objects
 from fastexec.pdf._worker.reading.objects import QPDF_ERRORS
@@ -27,7 +35,9 @@ class Opened(NamedTuple):
 def open_document(source: Source, options: Options) -> Opened:
     """Raises InvalidDocument or PasswordError."""
     try:
-        original = _read_member(source, options) if isinstance(source, EmbeddedSource) else source.open()
+        original = (
+            _read_member(source, options) if isinstance(source, EmbeddedSource) else source.open()
+        )
         if original.size == 0:
             raise InvalidDocument(source.name, None, EMPTY)
         if (contents := defects.with_ends_mended(original)) is None:
@@ -46,8 +56,9 @@ def open_document(source: Source, options: Options) -> Opened:
 def _read_member(source: EmbeddedSource, options: Options) -> Contents:
     *_, loaded, reader = open_document(source.portfolio, options)
     with contextlib.ExitStack() as stack, contextlib.suppress(KeyError, *QPDF_ERRORS):
-        for part in filter(None, (loaded, reader)):
-            stack.callback(part.close)
+        for part in (loaded, reader):
+            if part is not None:
+                stack.callback(part.close)
         stream = (reader.attachments if reader else {})[source.attachment].stream
         stated_size = objects.number(objects.dictionary(stream, "/Params"), "/Size")
         if stated_size > LARGEST_MEMBER or len(data := stream.read_bytes()) > LARGEST_MEMBER:

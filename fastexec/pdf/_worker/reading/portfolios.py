@@ -23,7 +23,8 @@ def attachments_of(catalog: Obj) -> dict[str, Attachment]:
     """By their keys, in the order of their names. Only a portfolio's count."""
     if "/Collection" not in catalog:
         return {}
-    found, seen = {}, set()
+    found = {}
+    seen: set[object] = set()
     waiting = [objects.dictionary(objects.dictionary(catalog, "/Names"), "/EmbeddedFiles")]
     while waiting:
         node = waiting.pop()
