@@ -122,3 +122,12 @@ def corpus():
     if not CORPUS.is_dir():
         pytest.skip("the corpus of real PDFs is absent")
     return CORPUS
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_real_object_storage():
+    """A test that names an s3:// URL by mistake must not reach a real service or credentials."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:0")
+        yield

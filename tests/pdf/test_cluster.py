@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ from support.rendering import (
 )
 
 pytest.importorskip("distributed")
+from fastexec.pdf._backends.dask import backend
 from support.cluster import Cluster
 
 
@@ -230,3 +232,41 @@ def test_streams_documents_and_every_kind_of_output_are_as_on_one_machine(remote
 
     assert results(remote, "remote") == results(renderer, "local")
     assert remote.get_stats().succeeded_count >= 5
+
+
+def test_a_busy_worker_does_not_keep_a_job_from_starting(own):
+    def hold_up_the_event_loop(release):
+        while not os.path.exists(release):
+            Path(f"{release}.waiting").touch()
+            time.sleep(0.01)
+
+    holding = in_thread(own.client.run, hold_up_the_event_loop, os.path.abspath("release"))
+    eventually(Path("release.waiting").exists)
+    with pdf.Renderer(scheduler=own.address) as renderer:
+        Path("release").touch()
+        holding()
+        assert renderer.render_files(write_pdf(Path("a.pdf")), "out").rendered == 1
+
+
+def test_it_waits_for_a_first_worker_and_says_so(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(backend, "_PATIENCE_WITHOUT_WORKERS", 0)
+    with Cluster(tmp_path, workers=0) as cluster, pdf.Renderer(client=cluster.client) as renderer:
+        batch = in_thread(renderer.render_files, write_pdf(Path("a.pdf")), "out")
+        eventually(lambda: f"waiting for {cluster.address} to get a worker" in caplog.text)
+        cluster.add_worker()
+        assert batch().rendered == 1
+
+
+def test_a_long_job_asks_an_adaptive_cluster_to_grow_and_then_lets_it_shrink(own):
+    def wanted_workers():
+        return own.client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.adaptive_target())
+
+    write_pdf(Path("a.pdf"), *[Page(size=(1200, 1200))] * 10_000)
+    stop = CancellationTokenSource()
+    with pdf.Renderer(client=own.client) as renderer:
+        batch = in_thread(lambda: renderer.render_files("a.pdf", "out", token=stop.token))
+        eventually(lambda: wanted_workers() > 2)
+        stop.cancel()
+        with pytest.raises(OperationCancelled):
+            batch()
+    eventually(lambda: wanted_workers() == 0)

@@ -69,6 +69,7 @@ def test_the_manifest_and_json_have_the_same_record(render):
         "rotation": 90,
         "scale": 2,
         "region": None,
+        "tar": None,
         "seconds": pytest.approx(10, abs=10),
         "warnings": [],
         "error_type": None,

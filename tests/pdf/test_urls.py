@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ from fastexec import pdf
 from fastexec.pdf import _urls
 from fastexec.pdf._storage import remote_sink
 from support.cluster import Cluster
+from support.manual import examples
 from support.pdfs import RED_SQUARE, Page, make_pdf, numbered_pages, write_pdf
 from support.processes import run_script, started
 from support.rendering import files_in, kill_at_random_moments, samples_in, write_archive
@@ -96,6 +99,15 @@ def test_after_kills_parts_give_what_a_clean_run_does(minio, bucket, clean, layo
         assert [part.communicate()[1][:5] for part in parts] == ["Done:"] * 2
     assert (samples_in if layout else dict)(minio.files_in(f"{bucket}/out")) == clean
     assert pdf.status(f"{bucket}/out", verify=True).is_complete
+
+
+@pytest.mark.parametrize("recipe", examples("bash"), ids=["Slurm", "WebDataset"])
+def test_a_recipe_in_the_manual_runs(minio, bucket, clean, recipe):
+    script = recipe.code.replace("s3://farm", bucket).replace("/farm/", "./")
+    slurm = {"SLURM_ARRAY_TASK_ID": "1", "SLURM_ARRAY_TASK_COUNT": "2"}
+    environment = os.environ | slurm | {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
+    subprocess.run(["bash", "-ec", script], env=environment, capture_output=True, check=True)
+    assert pdf.status(f"{bucket}/shards" if bucket in script else "out").done > 0
 
 
 def test_a_restart_of_the_server_loses_nothing(renderer, minio, bucket, clean):

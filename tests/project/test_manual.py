@@ -40,7 +40,7 @@ def test_an_example_prints_what_the_manual_says(example):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_command_renders(command):
     assert cli.main(shlex.split(command, comments=True)) == 0
-    assert list(Path().glob("*/sample/page-0001.*"))
+    assert pdf.status(shlex.split(command.partition(" -o ")[2])[0], verify=True).done > 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
