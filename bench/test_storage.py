@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
+import s3fs
 
 import commands
 from commands import PEERS, PROGRAMS, Command
@@ -38,7 +39,8 @@ def cpu_of_children():
 @pytest.mark.skipif(not shutil.which("minio"), reason="it needs MinIO")
 @pytest.mark.parametrize("layout", [[], ["--tar=100M"]], ids=["files", "tar"])
 def test_s3(report, corpus, output, tmp_path, monkeypatch, layout):
-    port, runs = free_port(), itertools.count()
+    port = free_port()
+    s3fs.S3FileSystem.clear_instance_cache()
     for name, value in environment_for(port).items():
         monkeypatch.setenv(name, value)
     with (
@@ -47,7 +49,7 @@ def test_s3(report, corpus, output, tmp_path, monkeypatch, layout):
     ):
         assert proxy.stdout.readline() == "ready\n"
         minio.files.mkdir("farm")
-        for name, data in documents_in(corpus, 6).items():
+        for name, data in documents_in(corpus, 4).items():
             minio.files.pipe_file(f"farm/in/{name}", data)
             (tmp_path / name).write_bytes(data)
 
@@ -57,7 +59,7 @@ def test_s3(report, corpus, output, tmp_path, monkeypatch, layout):
             return time.perf_counter() - began, cpu_of_children() - cpu
 
         remote, local = [], []
-        for run in itertools.islice(runs, 5):
+        for run in range(5):
             remote.append(measure("s3://farm/in", output, "-o", url := f"s3://farm/out{run}"))
             local.append(measure(tmp_path, output))
             assert pdf.status(url).done == pdf.status(output).done > 0
@@ -105,7 +107,7 @@ def test_a_million_inputs(report, output, given):
     (listing := output.parent / "list").write_text("\n".join(paths))
     inputs = f"--from-file={listing}" if given == "a list" else folder
     arguments = commands.fastexec(inputs, output, "--json", "--quiet").arguments
-    for options, last in ([], 50_000), (["--shard=0/1000"], 900):
+    for options, last in ([], 20_000), (["--shard=0/1000"], 900):
         began = time.perf_counter()
         with subprocess.Popen([*arguments, *options], stdout=subprocess.PIPE) as run:
             assert json.loads(run.stdout.readline())["status"] != "failed"

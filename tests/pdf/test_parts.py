@@ -14,7 +14,7 @@ from fastexec import cli, pdf
 from fastexec.cli import log
 from fastexec.pdf._batch.manifest import Manifest
 from fastexec.pdf._options.shards import Shard
-from fastexec.pdf._storage import owners
+from fastexec.pdf._storage import spilling
 from fastexec.pdf._storage.folder_sink import FolderSink
 from support.gates import eventually
 from support.pdfs import Page, numbered_pages, write_pdf
@@ -97,10 +97,18 @@ class TestParts:
 
 
 def test_a_collision_is_found_among_more_names_than_stay_in_memory(render, monkeypatch):
-    monkeypatch.setattr(owners, "_MOST_IN_MEMORY", 1)
+    monkeypatch.setattr(spilling, "_MOST_IN_MEMORY", 1)
     paths = [write_pdf(Path(name)) for name in ("a.pdf", "b.pdf", "b.PDF")]
     outcome = render(*paths, "b.pdf")
     assert (len(outcome.records), "those of b.pdf" in outcome.messages) == (3, True)
+
+
+def test_more_documents_than_stay_in_memory_resume(clean, render, monkeypatch):
+    monkeypatch.setattr(spilling, "_MOST_IN_MEMORY", 1)
+    render("in", "--pages=1-2")
+    assert render("in").pages("done") == [3] * 30
+    os.remove("out/0/0/page-0001.png")
+    assert list(pdf.status("out", verify=True).damaged) == ["0/0/page-0001.png"]
 
 
 class TestStatus:

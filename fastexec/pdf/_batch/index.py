@@ -16,6 +16,7 @@ from fastexec.pdf._options.selection import PageSelection
 from fastexec.pdf._options.shards import Shard
 from fastexec.pdf._storage.naming import MULTIPAGE, TEXT, WORDS, Place, page_file_name
 from fastexec.pdf._storage.sources import Version
+from fastexec.pdf._storage.spilling import SpillingDict
 from fastexec.pdf.results import OutputFile, Record
 
 # In place of a file's size
@@ -183,10 +184,10 @@ class ManifestIndex:
     def __init__(self) -> None:
         self.runs: list[Run] = []
         self.roots: list[str] = []  # latest first
-        self.claims: dict[Place, Claim] = {}
+        self.claims = SpillingDict[Place, Claim]()
         self.tars: dict[str, Tar] = {}  # by path
         self.failed_sources: dict[str, Record] = {}
-        self._latest_claims: dict[str, Claim] = {}  # by source
+        self._latest_places = SpillingDict[str, Place]()  # by source
         self._unended: list[Run] = []
         self._serial = 0
 
@@ -251,8 +252,8 @@ class ManifestIndex:
         claim = self.claims.get(place := place_in(entry, run.in_tar))
         if entry.get("run", run.id) != run.id:
             # Its run's line was damaged and removed, so nothing says how these pages were drawn.
-            self.claims.pop(place, None)
-            self._latest_claims.pop(entry["source"], None)
+            self.claims.pop(place)
+            self._latest_places.pop(entry["source"])
             return
         is_same = claim is not None and (claim.source, claim.version) == (entry["source"], version)
         if claim is not None and run.in_tar:
@@ -269,10 +270,15 @@ class ManifestIndex:
         claim.page_count = entry["page_count"]
         claim.members = entry.get("members", ())
         claim.begin(run, pages, set(entry.get("foreign", ())))
-        self._latest_claims[claim.source] = claim
+        self._latest_places[claim.source] = place
         # Version 1 never cleared a failure. It is of no version now, and a new run will clear it.
         if failure := self.failed_sources.get(claim.source):
             self.failed_sources[claim.source] = failure._replace(source_size=None)
+
+    def _latest_claim_of(self, source: str) -> Claim | None:
+        place = self._latest_places.get(source)
+        claim = None if place is None else self.claims.get(place)
+        return claim if claim is not None and claim.source == source else None
 
     def _add_record(self, entry: Entry) -> None:
         source, page, run = entry["source"], entry["page"], self.runs[-1]
@@ -282,7 +288,7 @@ class ManifestIndex:
             self.failed_sources.pop(source, None)
         elif page is None:
             self.failed_sources[source] = _failure(entry)
-        elif (claim := self._latest_claims.get(source)) is None:
+        elif (claim := self._latest_claim_of(source)) is None:
             return  # its claim was damaged, and has been removed
         elif not is_done:
             claim.failures[run.style, page] = _failure(entry)

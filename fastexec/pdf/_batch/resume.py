@@ -239,7 +239,9 @@ class ResumeState:
         if count.members:
             entry["members"] = count.members
         self._manifest.add(entry)
-        self._may_have_outdated_samples |= named.place.in_tar and named.place in self._index.claims
+        self._may_have_outdated_samples |= named.place.in_tar and bool(
+            self._index.claims.get(named.place)
+        )
         images = {page: same.last_finished_file(kinds[0], page) for page in pages} if same else {}
         return ClaimedPages(
             frozenset(() if self._options.output.overwrite else foreign),

@@ -13,15 +13,23 @@ _UNCLAIMED, _UNFINISHED, _DONE, _FAILED = range(4)
 _DONE_PAGE = re.compile(
     rb'\{"type": "record", "source": "([^"\\]*)", "page": (\d+), "status": "done"'
 )
+_PLAIN_CLAIM = re.compile(
+    rb'\{"type": "claim", "run": "\w+", "source": "([^"\\\0]*)", "source_size": (\d+), '
+    rb'"source_mtime_ns": (\d+), "page_count": (\d+), "folder": "([^"\\\0]*)", '
+    rb'"pages": "([\d,-]+)", "foreign": \[\]\}\n'
+)
 _NO_WARNINGS = b', "warnings": [], '
+
+
+type _Version = tuple[bytes, int, int, int]  # the source, its size and time, and its pages
 
 
 class _Document:
     __slots__ = ("notes", "pages", "version")
 
-    def __init__(self, version: tuple[object, ...], page_count: int) -> None:
+    def __init__(self, version: _Version) -> None:
         self.version = version
-        self.pages = bytearray(page_count + 1)
+        self.pages = bytearray(version[3] + 1)
         self.notes: dict[int, Record] | None = None  # of the pages with a failure or a warning
 
 
@@ -30,15 +38,19 @@ class Tally:
         self._sink = sink
         self._documents: dict[object, _Document] = {}  # by place
         self._latest: dict[bytes, _Document] = {}  # by source
-        self._failed_sources: dict[str, Record] = {}
+        self._failed_sources: dict[bytes, Record] = {}
         self._shard = Shard()
         self._in_open_tar: list[tuple[_Document, int]] | None = None
         self.endings: dict[Shard, str | None] = {}
         """How the latest run of each part has ended, if it has."""
 
     def add_quickly(self, line: bytes) -> bool:
-        """Take in a plain record of a finished page without parsing all of it."""
-        match = _DONE_PAGE.match(line)
+        """Take in a plain claim, or record of a finished page, without parsing all of it."""
+        if (match := _DONE_PAGE.match(line)) is None and (claim := _PLAIN_CLAIM.match(line)):
+            source, size, time, page_count, folder, pages = claim.groups()
+            place = folder.decode(), False, self._in_open_tar is not None
+            self._claim(place, (source, int(size), int(time), int(page_count)), pages.decode())
+            return True
         if not (match and _NO_WARNINGS in line and line.endswith(b"}\n")) or b"\0" in line:
             return False
         if (document := self._latest.get(match[1])) is not None:
@@ -78,25 +90,33 @@ class Tally:
         return sorted(records, key=lambda record: (record.source, record.page or 0))
 
     def _add_claim(self, entry: Entry) -> None:
-        source, pages = entry["source"], entry["pages"]
-        place = place_in(entry, self._in_open_tar is not None)
-        version = source, entry["source_size"], entry["source_mtime_ns"], entry["page_count"]
+        version = (
+            _as_key(entry["source"]),
+            entry["source_size"],
+            entry["source_mtime_ns"],
+            entry["page_count"],
+        )
+        self._claim(place_in(entry, self._in_open_tar is not None), version, entry["pages"])
+
+    def _claim(self, place: tuple[str, bool, bool], version: _Version, pages: str) -> None:
+        source, _, _, page_count = version
         if (document := self._documents.get(place)) is None or document.version != version:
-            document = self._documents[place] = _Document(version, entry["page_count"])
-        self._latest[source.encode(errors="surrogatepass")] = document
-        self._failed_sources.pop(source, None)
-        for page in (1,) if pages == "1" else PageSelection.of(pages).within(entry["page_count"]):
+            document = self._documents[place] = _Document(version)
+        self._latest[source] = document
+        if self._failed_sources:
+            self._failed_sources.pop(source, None)
+        for page in (1,) if pages == "1" else PageSelection.of(pages).within(page_count):
             document.pages[page] = _UNFINISHED
             if document.notes:
                 document.notes.pop(page, None)
 
     def _add_record(self, entry: Entry) -> None:
-        source, page = entry["source"], entry["page"]
+        source, page = _as_key(entry["source"]), entry["page"]
         if page is None and entry["status"] == "cleared":
             self._failed_sources.pop(source, None)
         elif page is None:
             self._failed_sources[source] = Record.from_json(entry)
-        elif (document := self._latest.get(source.encode(errors="surrogatepass"))) is not None:
+        elif (document := self._latest.get(source)) is not None:
             if entry["status"] == "done":
                 self._finish(document, page)
             else:
@@ -110,3 +130,8 @@ class Tally:
             document.pages[page] = _DONE
         else:
             self._in_open_tar.append((document, page))
+
+
+def _as_key(source: str) -> bytes:
+    """As it stands in a line, if it needs no escapes."""
+    return source.encode(errors="surrogatepass")

@@ -17,7 +17,6 @@ from fastexec.pdf._storage.listing import (
     list_url,
 )
 from fastexec.pdf._storage.naming import Place, stays_inside
-from fastexec.pdf._storage.owners import Owners
 from fastexec.pdf._storage.sources import (
     EmbeddedSource,
     FileSource,
@@ -26,6 +25,7 @@ from fastexec.pdf._storage.sources import (
     Version,
     fetched_source,
 )
+from fastexec.pdf._storage.spilling import SpillingDict
 from fastexec.pdf.errors import InvalidDocument, RenderError, StorageError
 lazy from fastexec.pdf._storage.archives import Member, members_of
 
@@ -90,7 +90,7 @@ class Discovery:
     def __init__(self, inputs: Sequence[str | Source], root: str, options: OutputOptions) -> None:
         self._root = root
         self._options = options
-        self._owners = Owners()
+        self._owners = SpillingDict[str, str]()  # the source that has each place
         self._checked_origins: set[str] = set()
         self._known = len(inputs)
         self._members = 0
@@ -101,7 +101,6 @@ class Discovery:
 
     def close(self) -> None:
         self._found.close()
-        self._owners.close()
 
     def estimate(self) -> int:
         """How many sources this part has, as far as is known."""
@@ -182,7 +181,7 @@ class Discovery:
         is_empty = True
         try:
             folder = archive_stem(self._below_root(archive))
-            if self._owners.take(f"/{archive}", archive) is not None:  # no place begins with "/"
+            if self._take(f"/{archive}", archive) is not None:  # no place begins with "/"
                 return
             for member in members_of(archive):
                 is_empty = False
@@ -222,7 +221,7 @@ class Discovery:
         if not self._options.shard.holds((place := Place.of(name, self._options)).folder):
             return
         named = NamedSource(source, name, place)
-        if (owner := self._owners.take(place.folder, source.name)) is None:
+        if (owner := self._take(place.folder, source.name)) is None:
             yield _escape(named) or named
         elif os.path.realpath(owner) != os.path.realpath(source.name):
             yield _collision(source.name, owner)
@@ -239,10 +238,16 @@ class Discovery:
 
     def _reserve(self, named: NamedSource, *, may_repeat: bool = True) -> RenderError | None:
         """A portfolio that changes during the run is listed again, so its members may repeat."""
-        owner = self._owners.take(named.place.folder, named.source.name)
+        owner = self._take(named.place.folder, named.source.name)
         if owner is not None and not (may_repeat and owner == named.source.name):
             return _collision(named.source.name, owner)
         return _escape(named)
+
+    def _take(self, place: str, source: str) -> str | None:
+        """Return the source that has it already, if one has."""
+        if (owner := self._owners.get(place)) is None:
+            self._owners[place] = source
+        return owner
 
     def _below_root(self, path: str) -> str:
         if not self._root:
