@@ -21,11 +21,13 @@ from fastexec._core.engine import (
     next_step,
     synchronize_fileno,
 )
-from fastexec._core.errors import ExecutorShutdown, OperationCancelled, QueueFull
+from fastexec._core.errors import ExecutorShutdown, KernelError, OperationCancelled, QueueFull
+from fastexec._core.retry import Retry
 from fastexec._core.values import (
     CancelReason,
     Dispatch,
     ExecutorStats,
+    Percentiles,
     Priority,
     TaskSnapshot,
     TaskState,
@@ -33,6 +35,7 @@ from fastexec._core.values import (
 from fastexec._default import default_executor, run, run_ex
 from fastexec._executor import Executor
 from fastexec._exit import finish_work_at_exit
+from fastexec._map_iterator import MapIterator
 from fastexec._on_demand import OnDemand
 from fastexec._reactor.group import Group
 from fastexec._reactor.io import IO
@@ -40,6 +43,7 @@ from fastexec._reactor.timer import Timer
 from fastexec._reactor.watch import Watch
 from fastexec._reactor.work import Work
 from fastexec._resources import usable_cpu_count, usable_memory
+from fastexec._tracing import span
 from fastexec._waiting import as_completed, wait
 
 __version__ = "0.1.0"
@@ -58,11 +62,15 @@ __all__ = [
     "ExecutorShutdown",
     "ExecutorStats",
     "Group",
+    "KernelError",
+    "MapIterator",
     "OnDemand",
     "OperationCancelled",
+    "Percentiles",
     "Priority",
     "ProcessExecutor",
     "QueueFull",
+    "Retry",
     "Task",
     "TaskSnapshot",
     "TaskState",
@@ -82,6 +90,7 @@ __all__ = [
     "next_step",
     "run",
     "run_ex",
+    "span",
     "synchronize_fileno",
     "usable_cpu_count",
     "usable_memory",

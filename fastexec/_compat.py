@@ -7,6 +7,7 @@ subclasses, as futures/_standard.py explains.
 
 import contextlib
 import importlib
+import logging
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -61,6 +62,21 @@ def holds_up_all_threads() -> bool:
     """
     lock = _threading._active_limbo_lock
     return hasattr(lock, "_is_owned") and bool(lock._is_owned())  # gevent's has no owner
+
+
+# logging. It offers no notice of a change of level.
+
+_level_changes = 0
+
+
+def count_level_changes() -> int:
+    """It grows after any logger's level is set, since that empties every logger's cache."""
+    global _level_changes
+    cache: dict[object, bool] = logging.root._cache  # type: ignore[attr-defined]
+    if __name__ not in cache:
+        _level_changes += 1
+        cache[__name__] = True
+    return _level_changes
 
 
 # The import system

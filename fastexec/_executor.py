@@ -1,27 +1,37 @@
 """The native executor, on threads."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Iterable
-from types import TracebackType
+import os
+from collections.abc import Buffer, Callable, Iterable
+from types import CapsuleType, TracebackType
 from typing import Self
 
 from fastexec._compat import importable_at_exit
 from fastexec._core.engine import (
+    CancellationToken,
     NativeExecutorBase,
     Runner,
     Scheduler,
+    Task,
     check_function,
     checked_count,
     scheduler_of,
+    submit_loop,
 )
 from fastexec._core.errors import describe
-from fastexec._core.values import ExecutorStats
+from fastexec._core.values import Dispatch, ExecutorStats, Priority
+from fastexec._kernels import address_of_kernel, pinned
+from fastexec._mapping import Mapper, MapSettings
 from fastexec._reactor.group import TriggerFactory
 from fastexec._reactor.member import Parent
 from fastexec._resources import usable_cpu_count
+from fastexec._tracing import tracing
+
+_CHUNKS_PER_WORKER = 64
 
 
-class Executor(NativeExecutorBase, TriggerFactory):
+class Executor(NativeExecutorBase, TriggerFactory, Mapper):
     """Runs `worker(token, *args)` on threads, most urgent first.
 
     Leaving `with executor:` drains it; leaving by an exception cancels what is pending.
@@ -70,6 +80,56 @@ class Executor(NativeExecutorBase, TriggerFactory):
                 ),
             )
         )
+
+    def parallel_for(
+        self,
+        function: object,
+        count: int,
+        *,
+        data: Buffer | CapsuleType | None = None,
+        grain: int | None = None,
+        priority: Priority = Priority.NORMAL,
+        token: CancellationToken | None = None,
+        timeout: float | None = None,
+        reply: Callable[[Task[None]], object] | None = None,
+        dispatch: Dispatch = Dispatch.WORKER,
+    ) -> Task[None]:
+        """Run a C function over `range(count)`, in chunks, on workers that do not take the GIL.
+
+        It is one task. Between chunks, workers heed its token, its timeout and more urgent lanes.
+        A chunk that returns other than 0 fails it with KernelError. The rest is as in submit().
+
+        Args:
+            function: `int f(void *data, size_t start, size_t stop)`, from ctypes, cffi, a Numba
+                cfunc or a capsule.
+            count: How many indices.
+            data: A contiguous buffer, which is kept until the task is done, or a capsule.
+            grain: The indices in a chunk. The default makes 64 chunks for each worker.
+
+        Raises:
+            TypeError, ValueError: An argument is invalid, or the workers are processes.
+            QueueFull, ExecutorShutdown: As for submit().
+        """
+        scheduler = scheduler_of(self)
+        if scheduler.in_processes:
+            raise TypeError("parallel_for() needs an executor on threads")
+        count = checked_count(count, "count", 0)
+        if grain is None:
+            grain = max(count // (_CHUNKS_PER_WORKER * scheduler.stats().worker_count), 1)
+        grain = min(checked_count(grain, "grain", 1), max(count, 1))
+        kernel, (address, kept) = address_of_kernel(function), pinned(data)
+        name = str(getattr(function, "__name__", "parallel_for"))
+        options = reply, priority, dispatch, token, timeout, name
+        return submit_loop(scheduler, kernel, address, (function, kept), count, grain, *options)
+
+    def trace(self, path: str | os.PathLike[str]) -> contextlib.AbstractContextManager[None]:
+        """Write each task that ends within the `with` block to `path`, as Chrome trace JSON.
+
+        Raises:
+            OSError: The file cannot be written.
+            RuntimeError: It is being traced already.
+        """
+        return tracing(scheduler_of(self), path)
 
     def get_stats(self) -> ExecutorStats:
         """The counters, all taken at one instant."""
@@ -129,6 +189,9 @@ class Executor(NativeExecutorBase, TriggerFactory):
 
     def _interrupt(self) -> None:
         scheduler_of(self).shutdown(cancel_queued=True, signal_running=True, wait=True)
+
+    def _map_settings(self, token: CancellationToken | None) -> MapSettings:
+        return MapSettings(self.get_stats().worker_count, token, has_timeout=False)
 
     def _as_parent(self) -> Parent:
         scheduler = scheduler_of(self)

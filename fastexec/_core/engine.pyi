@@ -1,13 +1,14 @@
 # The docstrings here repeat the compiled ones, for editors, and may add an `Args:` section.
 
 from collections import deque
-from collections.abc import Callable, Generator, Hashable, Iterable
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from typing import Any, Protocol, Self, final, overload
 from weakref import ReferenceType
 
 from typing_extensions import disjoint_base
 
+from fastexec._core.retry import Retry
 from fastexec._core.thread_set import ThreadSet
 from fastexec._core.values import (
     CancelReason,
@@ -127,7 +128,10 @@ class Task[T](Future[T]):
         """The TaskState."""
     @property
     def token(self) -> CancellationTokenEx:
-        """The token that the body receives."""
+        """The token that the body receives. With `retry`, each attempt gets a child of it."""
+    @property
+    def name(self) -> str | None:
+        """The name that it was submitted with, or None."""
     def result(self, timeout: float | None = None) -> T:
         """Wait up to `timeout` seconds for the body's return value, or raise what it raised.
 
@@ -337,6 +341,9 @@ class Scope:
         timeout: float | None,
         queue_timeout: float | None,
         raises: bool,
+        kwargs: Mapping[str, object] | None = None,
+        name: str | None = None,
+        retry: Retry | None = None,
     ) -> Task[T] | None: ...
     def fire[T](
         self,
@@ -345,6 +352,8 @@ class Scope:
         even_if_draining: bool = False,
         by_hand: bool = False,
     ) -> Task[T] | None: ...
+    @property
+    def timeout(self) -> float | None: ...
     def token_with(self, token: CancellationToken | None) -> CancellationToken | None: ...
     def is_busy_here(self) -> bool: ...
     def close(self) -> None: ...
@@ -446,6 +455,9 @@ class NativeExecutorBase(ExecutorBase):
         queue_timeout: float | None = 0,
         affinity: Hashable = None,
         translate_error: Callable[[BaseException], BaseException] | None = None,
+        kwargs: Mapping[str, object] | None = None,
+        name: str | None = None,
+        retry: Retry | None = None,
     ) -> Task[T]:
         """Queue `worker(token, *args)`, and return its Task. `reply(task)` runs after it.
 
@@ -465,6 +477,9 @@ class NativeExecutorBase(ExecutorBase):
                 last task.
             translate_error: On processes, a task that has started and then raises, crashes or is
                 stopped ends with `translate_error(error)` instead.
+            kwargs: The body's keyword arguments.
+            name: What a trace, a log and its repr() call it.
+            retry: When to run the body again. `timeout` is then for each attempt.
         """
     def try_submit[T, *Ts](
         self,
@@ -479,6 +494,9 @@ class NativeExecutorBase(ExecutorBase):
         queue_timeout: float | None = 0,
         affinity: Hashable = None,
         translate_error: Callable[[BaseException], BaseException] | None = None,
+        kwargs: Mapping[str, object] | None = None,
+        name: str | None = None,
+        retry: Retry | None = None,
     ) -> Task[T] | None:
         """Like submit(), but return None if the queue is full or the executor is shut down."""
 
@@ -502,6 +520,48 @@ def submit_call[T](
     args: tuple[Any, ...],
     kwargs: dict[str, Any] | None,
 ) -> Task[T]: ...
+def is_native(task: Task[Any]) -> bool: ...
+def count_restart() -> None: ...
+def name_of_function(function: object) -> str: ...
+def swap_trace(scheduler: Scheduler, expected: object, trace: object) -> bool: ...
+def trace_here() -> Any: ...
+
+# parallel_for() and map()
+
+def address_in(data: object) -> int: ...
+def submit_loop(
+    scheduler: Scheduler,
+    kernel: int,
+    data: int,
+    kept: object,
+    count: int,
+    grain: int,
+    reply: Callable[[Task[None]], object] | None,
+    priority: Priority,
+    dispatch: Dispatch,
+    token: CancellationToken | None,
+    timeout: float | None,
+    name: str,
+) -> Task[None]: ...
+
+@disjoint_base
+class ItemIterator[T]:
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> T: ...
+    def _hold(self, items: list[T]) -> None: ...
+    def _holds_items(self) -> bool: ...
+
+def take_items[T](iterator: Iterator[T], count: int, seconds: float, items: list[T]) -> bool: ...
+def run_item[T](
+    token: CancellationToken, worker: Callable[..., T], item: object
+) -> tuple[T, float]: ...
+def run_items(
+    token: CancellationToken,
+    worker: Callable[..., object],
+    items: list[object],
+    stops_at_error: bool,
+    seconds: float,
+) -> tuple[list[Any], dict[int, BaseException], float]: ...
 
 # The process
 

@@ -32,6 +32,21 @@ class ExecutorShutdown(RuntimeError):
     """The executor has been shut down and accepts no more tasks."""
 
 
+class KernelError(RuntimeError):
+    """A chunk of a parallel_for() returned this `code`, which is not 0."""
+
+    def __init__(self, code: int) -> None:
+        super().__init__(code)
+        self.code = code
+
+    def __str__(self) -> str:
+        return f"a chunk returned {self.code}"
+
+
+class Crash(Exception):
+    """What Retry knows WorkerCrashed by, without importing the process layer."""
+
+
 def describe(error: BaseException) -> str:
     """The error's type and message, as on the last line of a traceback."""
     name = type(error).__name__

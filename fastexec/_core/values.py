@@ -44,11 +44,21 @@ class CancelReason(Enum):
     SUPERSEDED = 3
 
 
+class Percentiles(NamedTuple):
+    """Seconds, to within 7%, over all the tasks that workers have finished. 0 if there are none."""
+
+    p50: float
+    p90: float
+    p99: float
+
+
 class ExecutorStats(NamedTuple):
     """An executor's counters at one instant.
 
     submitted = queued + running + blocked + succeeded + failed + cancelled, always.
     `rejected_count` counts the submits that were refused, and is not part of that sum.
+    `retry_count` counts the attempts after tasks' first, and `restart_count` the worker processes
+    that crashed, were killed or were recycled.
     """
 
     worker_count: int
@@ -63,6 +73,10 @@ class ExecutorStats(NamedTuple):
     failed_count: int
     cancelled_count: int
     rejected_count: int
+    retry_count: int
+    restart_count: int
+    queue_wait: Percentiles
+    run_time: Percentiles
 
 
 class TaskSnapshot(NamedTuple):

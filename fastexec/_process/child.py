@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from fastexec._core.engine import SharedToken, TokenBridge, current_token, leave_parents_greenlets
 from fastexec._core.green import unpatched
 from fastexec._on_demand import Demand, fetchers
+from fastexec._process import reports
 from fastexec._process.channel import Channel, ChannelBroken
 from fastexec._process.killing import die_when_closed
 from fastexec._process.names import initialized_globals, names_used_by
@@ -33,11 +34,13 @@ class Child:
         self._codec = codec
         self._bridge = TokenBridge(ends.shared_memory)
         self._token: SharedToken | None = None
+        self._may_send = False  # whether the parent waits for a message, and none is on its way
         for descriptor in ends:
             os.set_inheritable(descriptor, False)
         os.close(ends.shared_memory)
         leave_parents_greenlets()
         fetchers.append(self._fetch)
+        reports.senders.append(self._send_report)
         # Our threads inherit this mask, so that signals interrupt the one that runs tasks.
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
@@ -69,7 +72,25 @@ class Child:
     def _run_task(self) -> object:
         self._token = token = self._bridge.receive()
         reference, args, kwargs = self.channel.load()
-        return self._call(token, load_function(reference), args, kwargs)
+        function = load_function(reference)
+        self._may_send = True
+        try:
+            return self._call(token, function, args, kwargs)
+        finally:
+            self._send_report()
+            self._may_send = False
+
+    def _send_report(self) -> None:
+        if self._may_send and (report := reports.take_report()) is not None:
+            self._ask(report)
+
+    def _ask(self, message: object) -> Any:
+        self._may_send = False  # a signal handler may log meanwhile
+        try:
+            self.channel.exchange(self._codec.dump(message, to_worker=False))
+            return self.channel.load()
+        finally:
+            self._may_send = True
 
     def _call(
         self,
@@ -83,8 +104,7 @@ class Child:
     def _fetch(self, number: int) -> object:
         if current_token() is not self._token:  # only then is the parent waiting for a message
             raise RuntimeError("an OnDemand can be fetched only by a task's own body")
-        self.channel.exchange(self._codec.dump(Demand(number), to_worker=False))
-        value, error = self.channel.load()
+        value, error = self._ask(Demand(number))
         if error is not None:
             raise error.unpack()
         return value
@@ -104,6 +124,7 @@ def serve_native(ends: ChildEnds) -> None:
     _lead_a_process_group()
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
+    reports.forget_inherited_handlers()
     child = Child(ends, Codec())
 
     def initialize() -> None:

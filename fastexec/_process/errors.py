@@ -1,6 +1,7 @@
 """The errors of process workers. Importing them loads multiprocessing, so it is done late."""
 
 from fastexec._compat import importable_at_exit
+from fastexec._core.errors import Crash
 
 with importable_at_exit():
     from concurrent.futures.process import BrokenProcessPool
@@ -8,7 +9,7 @@ with importable_at_exit():
 __all__ = ["BrokenProcessPool", "WorkerCrashed"]
 
 
-class WorkerCrashed(BrokenProcessPool):
+class WorkerCrashed(BrokenProcessPool, Crash):
     """A task's worker process died or was over its memory limit. Other tasks are unharmed.
 
     Args:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from fastexec._core.engine import ExecutorBase, checked_count
 from fastexec._executor import Executor, bind_initializer
 from fastexec._process.launch import InterpreterLauncher
+from fastexec._process.mapping import ProcessChunkRunner
 from fastexec._process.process_set import ProcessSet
 from fastexec._process.runner import process_scheduler
 from fastexec._resources import usable_cpu_count
@@ -30,6 +31,8 @@ class ProcessExecutor(Executor):
         fork_first: Have the first submit fork up to eight workers, if the program has no other
             thread by then. Otherwise workers are fresh interpreters.
     """
+
+    _chunk_runner = ProcessChunkRunner
 
     def __init__(
         self,

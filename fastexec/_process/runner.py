@@ -7,18 +7,22 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from fastexec._compat import count_level_changes
 from fastexec._core.engine import (
     CancellationTokenEx,
     Runner,
     Scheduler,
     Task,
+    count_restart,
     deadline_after,
     error_translator,
+    is_native,
     priority_of,
     seconds_left,
     stop_request_of,
     take_request,
     threads_are_green,
+    trace_here,
 )
 from fastexec._core.errors import OperationCancelled, describe
 from fastexec._core.values import CancelReason
@@ -29,6 +33,7 @@ from fastexec._process.exits import describe_exit
 from fastexec._process.handle import WorkerProcess
 from fastexec._process.pickling import PackedError
 from fastexec._process.process_set import OutOfResources, ProcessSet
+from fastexec._process.reports import Report, configure, logging_levels
 
 if TYPE_CHECKING:
     from fastexec._process.errors import WorkerCrashed
@@ -70,6 +75,7 @@ class ProcessRunner(Runner):
         self._token: CancellationTokenEx | None = None
         self._retry_interval = _FIRST_RETRY_INTERVAL
         self._grace_left = 0.0
+        self._configured: tuple[int, bool] | None = None  # how its worker reports
         self._grace_counted_at: float | None = None
 
     def prepare(self) -> bool:
@@ -119,6 +125,8 @@ class ProcessRunner(Runner):
             self._tasks_run += 1
             if self._tasks_run == self._process_set.max_tasks:
                 self.ready = False
+            if not self.ready:
+                count_restart()
         if error is not None:
             raise error.unpack()
         return result
@@ -163,7 +171,7 @@ class ProcessRunner(Runner):
     def _start_worker(self) -> Any:
         self._worker = worker = self._acquired or self._process_set.acquire()
         self._acquired = None
-        self._tasks_run = 0
+        self._tasks_run, self._configured = 0, None
         worker.channel.supervise(self._watch, _WATCH_INTERVAL)
         worker.channel.exchange(self._process_set.launcher.first_message)
         return worker.channel.load()
@@ -195,14 +203,28 @@ class ProcessRunner(Runner):
     def _ask(self, request: list[Any], token: CancellationTokenEx) -> Any:
         if (worker := self._worker) is not None:
             try:
-                return self._exchange(worker, request, token)
+                return self._configure_and_exchange(worker, request, token)
             except ChannelBroken as reason:
                 if type(reason) is not ChannelBroken or worker.bridge.was_received:
                     raise
                 if self._process_set.is_terminated:
                     raise
+            count_restart()
         # The worker died while it was idle, which is no fault of this task.
-        return self._exchange(self._replace_worker_for_task(), request, token)
+        return self._configure_and_exchange(self._replace_worker_for_task(), request, token)
+
+    def _configure_and_exchange(
+        self, worker: WorkerProcess, request: list[Any], token: CancellationTokenEx
+    ) -> Any:
+        assert self._task is not None
+        wanted = count_level_changes(), trace_here() is not None
+        if wanted != self._configured and is_native(self._task):
+            call = self._process_set.launcher.codec.dump_call(
+                configure, (logging_levels(), wanted[1]), None
+            )
+            if self._exchange(worker, call, token)[1] is None:
+                self._configured = wanted
+        return self._exchange(worker, request, token)
 
     def _exchange(
         self, worker: WorkerProcess, request: list[Any], token: CancellationTokenEx
@@ -213,7 +235,7 @@ class ProcessRunner(Runner):
         try:
             worker.channel.exchange(request)
             request.clear()  # to make room for the result
-            while type(reply := worker.channel.load()) is Demand:
+            while type(reply := worker.channel.load()) is not tuple:
                 worker.channel.exchange(self._answer(reply))
         except BaseException as error:
             # Only under a monkey patch can Ctrl-C be raised here, and leave the pipes out of step.
@@ -226,10 +248,13 @@ class ProcessRunner(Runner):
         self._check_memory(worker)
         return reply
 
-    def _answer(self, demand: Demand) -> list[Any]:
+    def _answer(self, message: Demand | Report) -> list[Any]:
         codec = self._process_set.launcher.codec
         try:
-            return codec.dump((demand.look_up(), None), to_worker=True)
+            if isinstance(message, Report):
+                message.deliver()
+                return codec.dump(None, to_worker=True)
+            return codec.dump((message.look_up(), None), to_worker=True)
         except Exception as error:
             return codec.dump((None, PackedError.of(error, codec)), to_worker=True)
 

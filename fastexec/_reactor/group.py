@@ -1,11 +1,14 @@
 """Groups, and the methods that make triggers on a group or an executor."""
 
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import cast
 
 from fastexec._core.engine import CancellationToken, CancellationTokenEx, Task, live
 from fastexec._core.errors import QueueFull
+from fastexec._core.retry import Retry
 from fastexec._core.values import Dispatch, Priority
+from fastexec._mapping import Mapper, MapSettings
 from fastexec._reactor.io import IO, IOCallback
 from fastexec._reactor.member import Member, Parent
 from fastexec._reactor.timer import Timer
@@ -113,7 +116,7 @@ class TriggerFactory:
         return IO(self._as_parent(), file, callback, priority)
 
 
-class Group(Member, TriggerFactory):
+class Group(Member, TriggerFactory, Mapper):
     """Carries defaults, and owns what is made through it, with its forks and continuations.
 
     It comes from group(), on an executor or another group. Leaving `with group:` closes it;
@@ -131,6 +134,7 @@ class Group(Member, TriggerFactory):
         super().__init__(parent, priority, token, timeout)
         inherited = parent.owner._dispatch if isinstance(parent.owner, Group) else Dispatch.WORKER
         self._dispatch: Dispatch = inherited if dispatch is None else Dispatch(dispatch)
+        self._chunk_runner = cast(Mapper, parent.owner)._chunk_runner
         self._members: set[weakref.ref[Member]] = set()
         self._join_parent()
 
@@ -145,6 +149,9 @@ class Group(Member, TriggerFactory):
         token: CancellationToken | None = None,
         timeout: float | None = None,
         queue_timeout: float | None = 0,
+        kwargs: Mapping[str, object] | None = None,
+        name: str | None = None,
+        retry: Retry | None = None,
     ) -> Task[T]:
         """Executor.submit(), with the group's defaults for the arguments that are None.
 
@@ -153,7 +160,18 @@ class Group(Member, TriggerFactory):
         """
         dispatch = self._dispatch if dispatch is None else dispatch
         task = self._scope.submit(
-            worker, reply, priority, dispatch, args, token, timeout, queue_timeout, True
+            worker,
+            reply,
+            priority,
+            dispatch,
+            args,
+            token,
+            timeout,
+            queue_timeout,
+            True,
+            kwargs,
+            name,
+            retry,
         )
         if task is None:
             raise self._refusal()
@@ -170,6 +188,9 @@ class Group(Member, TriggerFactory):
         token: CancellationToken | None = None,
         timeout: float | None = None,
         queue_timeout: float | None = 0,
+        kwargs: Mapping[str, object] | None = None,
+        name: str | None = None,
+        retry: Retry | None = None,
     ) -> Task[T] | None:
         """Like submit(), but return None if the queue is full or the group is closed."""
         try:
@@ -182,6 +203,9 @@ class Group(Member, TriggerFactory):
                 token=token,
                 timeout=timeout,
                 queue_timeout=queue_timeout,
+                kwargs=kwargs,
+                name=name,
+                retry=retry,
             )
         except QueueFull:
             return None
@@ -206,6 +230,10 @@ class Group(Member, TriggerFactory):
 
     def _as_parent(self) -> Parent:
         return Parent(self, self._parent.scheduler, self._scope, self._members)
+
+    def _map_settings(self, token: CancellationToken | None) -> MapSettings:
+        workers = self._parent.scheduler.stats().worker_count
+        return MapSettings(workers, self._scope.token_with(token), self._scope.timeout is not None)
 
     def _disarm(self) -> None:
         for member in live(self._members):

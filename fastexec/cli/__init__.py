@@ -104,6 +104,7 @@ def _run(call: Call, report: pdf.Report) -> None:
     with (
         _without_logs() if call.worker_options.get("scheduler") else contextlib.nullcontext(),
         pdf.Renderer(**call.worker_options) as renderer,  # it forks, so it comes before any thread
+        contextlib.nullcontext() if call.trace is None else renderer.trace(call.trace),
         contextlib.closing(_progress_of(report, call.quiet)) as bar,
     ):
 

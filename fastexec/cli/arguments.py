@@ -36,6 +36,7 @@ class Call(NamedTuple):
     worker_options: dict[str, Any]
     json: bool
     quiet: bool
+    trace: str | None
 
 
 class StatusCall(NamedTuple):
@@ -77,7 +78,7 @@ def parse(argv: Sequence[str] | None) -> Call | StatusCall:
 def _to_call(given: dict[str, Any]) -> Call:
     inputs = checks.Locations(map(checks.location, given.pop("inputs")))
     output = checks.output_folder(given.pop("output"))
-    json, quiet = given.pop("json"), given.pop("quiet")
+    json, quiet, trace = given.pop("json"), given.pop("quiet"), given.pop("trace")
     path_lists, password_lists = given.pop("from_file"), given.pop("password_file")
     if (path_lists + password_lists).count("-") > 1:
         raise ValueError("only one list can come from standard input")
@@ -93,7 +94,7 @@ def _to_call(given: dict[str, Any]) -> Call:
             "give only one of --workers and --scheduler: a cluster has its own workers"
         )
     options_for_files(given)
-    return Call(inputs, output, given, worker_options._asdict(), json, quiet)
+    return Call(inputs, output, given, worker_options._asdict(), json, quiet, trace)
 
 
 def _make_parser() -> argparse.ArgumentParser:
@@ -127,6 +128,7 @@ def _make_parser() -> argparse.ArgumentParser:
         add(flag, action="append", default=[], metavar="LIST", help=help)
     add("--json", action="store_true", help="print a record for each page or failed file")
     add("--quiet", action="store_true", help="show only failures and warnings")
+    add("--trace", metavar="FILE", help="write where the time went, as JSON for Perfetto")
     for group, title in _TITLES.items():
         _add_options(render.add_argument_group(title), group)
     status = commands.add_parser(

@@ -1,5 +1,6 @@
 """Renderer: warm workers, and everything that can be asked of them."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterable, Sequence
 from types import TracebackType
@@ -224,6 +225,10 @@ class Renderer:
     def get_stats(self) -> ExecutorStats:
         """Its executor's counters. A task is a page, or a few quick pages of render_files()."""
         return self._backend.get_stats()
+
+    def trace(self, path: Path) -> contextlib.AbstractContextManager[None]:
+        """As Executor.trace(), with each page's phases. On a cluster it shows only the chunks."""
+        return self._backend.trace(path)
 
     def resize(self, workers: int) -> None:
         """Have this many `workers`. Raises ValueError for fewer than one, or on a cluster."""

@@ -26,7 +26,7 @@ class Contract:
         self.jobs = []
         self.mailbox = []
         self.cancelled_parents = {}
-        self.rejected = 0
+        self.rejected = self.retries = 0
         self.closed = False
         self.most_slots = worker_count
 
@@ -117,6 +117,10 @@ class Contract:
             failed_count=len(self.having(state=TaskState.FAILED, held=False)),
             cancelled_count=len(self.having(state=TaskState.CANCELLED, held=False)),
             rejected_count=self.rejected,
+            retry_count=self.retries,
+            restart_count=0,
+            queue_wait=None,
+            run_time=None,
         )
 
     def _reply(self, job, here):

@@ -161,7 +161,7 @@ class ExecutorMachine(RuleBasedStateMachine):
             + stats.cancelled_count
         )
         jobs = [self.puppets[job].observe() for job in self.model.jobs]
-        return jobs, stats._replace(thread_count=None)
+        return jobs, stats._replace(thread_count=None, queue_wait=None, run_time=None)
 
     def running(self):
         return self.model.having(state=TaskState.RUNNING)

@@ -12,8 +12,9 @@ from support.processes import run_script
 
 PACKAGE = ROOT / "fastexec"
 LAYERS = [  # each may import from itself and from those above it here
-    ["_compat", "cancellation"],
+    ["_compat", "cancellation", "parallel"],
     ["_core"],
+    ["_kernels", "_map_iterator", "_mapping", "_tracing"],
     ["_exit", "_on_demand", "_reactor", "_resources", "_waiting"],
     ["_executor"],
     ["_default"],

@@ -54,4 +54,4 @@ def test_a_planted_lost_wake_up_is_found(spin, plant):
     ],
 )
 def test_a_planted_race_is_found(spin, model, plant):
-    assert "assertion violated" in spin(model, f"-D{plant}", "-run", "-O0", "-DSAFETY")
+    assert "assertion violated" in spin(model, f"-D{plant}", "-run", "-O0", "-DSAFETY", "-E")

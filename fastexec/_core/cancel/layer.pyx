@@ -1,12 +1,14 @@
 # Tokens, their sources, and the clock that serves their deadlines.
 #
 # Interface:
-#   pending: PendingCallbacks, Withdrawable, run_own_pending_callbacks
+#   pending: Withdrawable, PendingCallbacks, run_own_pending_callbacks
+#   pauses: pauses
 #   clock: Alarm, Ticker, clock, finish_cancellation
-#   tokens: CancellationToken, CancellationRegistration, CancellationTokenEx, new_token,
+#   tokens: CancellationToken, CancellationTokenEx, CancellationRegistration, new_token,
 #     checked_token
 #   token_sources: TokenLinks, CancellationTokenSourceEx
 #   current: end_body, current_token
+#   shared_tokens: next_step_of
 
 cimport cython
 from cpython.mem cimport PyMem_RawRealloc

@@ -169,7 +169,10 @@ def next_step():
     has. The task's error, even a crash, has a `step` that counts the calls that were True.
     Anywhere else this is always True.
     """
-    token = this_thread().token
+    return next_step_of(this_thread().token)
+
+
+cdef inline bint next_step_of(token) except -1:
     if type(token) is not SharedToken:
         return True
     cdef TokenBridge bridge = (<SharedToken>token).bridge

@@ -45,6 +45,8 @@ cdef extern from *:
 
     int64_t load "fx_load" (const int64_t* address) noexcept nogil
     void store "fx_store" (int64_t* address, int64_t value) noexcept nogil
+    uint8_t load_byte "fx_load" (const uint8_t* address) noexcept nogil
+    void store_byte "fx_store" (uint8_t* address, uint8_t value) noexcept nogil
     void store_pointer "fx_store" (int64_t** address, int64_t* value) noexcept nogil
     int64_t exchange "fx_exchange" (int64_t* address, int64_t value) noexcept nogil
     int64_t add "fx_add" (int64_t* address, int64_t value) noexcept nogil
@@ -83,6 +85,23 @@ cdef inline void unlock(Mutex* mutex) noexcept nogil:
     if DEBUG:
         check_unlocking(mutex)
     unlock_unchecked(mutex)
+
+
+# A latch is a lock for a few instructions, which one thread takes far more often than all others.
+# Those others hold a mutex meanwhile, so a forked child never inherits a latch of its own thread's
+# that is taken.
+
+cdef inline void take_latch(int64_t* latch) noexcept nogil:
+    while exchange(latch, True):
+        sched_yield()
+    if DEBUG:
+        count_latches(1)
+
+
+cdef inline void release_latch(int64_t* latch) noexcept nogil:
+    if DEBUG:
+        count_latches(-1)
+    store(latch, False)
 
 
 cdef Mutex* next_mutex() noexcept nogil:

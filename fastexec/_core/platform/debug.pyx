@@ -29,3 +29,9 @@ cdef void check_unlocking(Mutex* mutex) noexcept nogil:
     locks_held -= 1
     if check_guarded_data != NULL:
         check_guarded_data(mutex)
+
+
+cdef void count_latches(int change) noexcept nogil:
+    """A latch counts as a lock, so that nothing is locked, made or freed under it."""
+    global locks_held
+    locks_held += change

@@ -1,8 +1,9 @@
 # System calls, locks, threads and waiting. It knows nothing of tasks.
 #
 # Interface:
-#   atomics: FREE_THREADED, DEBUG, load, store, store_pointer, exchange, add, increment, replace,
-#     fence, sched_yield, Mutex, MUTEX_COUNT, mutexes, lock, unlock, next_mutex, mutex_for
+#   atomics: FREE_THREADED, DEBUG, load, store, load_byte, store_byte, store_pointer, exchange, add,
+#     increment, replace, fence, sched_yield, Mutex, MUTEX_COUNT, mutexes, lock, unlock, take_latch,
+#     release_latch, next_mutex, mutex_for
 #   debug: locks_held, check_guarded_data, live_parkers, require
 #   monotonic: monotonic
 #   syscalls: checked_call

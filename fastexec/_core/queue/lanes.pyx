@@ -14,6 +14,8 @@ cdef enum:  # TaskState's values, after one for a task not yet accepted
 cdef enum:  # the place of a QUEUED job
     IN_LANE
     IN_DEQUE  # in the deque of the worker that forked it
+    PRIVATE  # queued or running, and known only to the worker that forked it: see forks.pyx
+    PAUSED  # between two attempts
     DELAYED  # due, and waiting for room in its lane
     DORMANT  # a continuation, waiting for another task
     OUTSIDE  # no worker will run it, and it is in no list: an I/O operation, for one
@@ -22,6 +24,11 @@ cdef enum:  # what has been asked of a running job's worker process
     LET_RUN
     KILL_AFTER_GRACE
     KILL
+
+cdef enum:  # when a job's failure is logged
+    IF_UNREAD
+    AT_ONCE  # a trigger's callback, whose outcome nobody reads
+    NEVER
 
 
 cdef struct JobList:
@@ -44,13 +51,14 @@ cdef struct Job:
     uint8_t place
     uint8_t reply_pending
     uint8_t stop_request
+    uint8_t logs_failure  # any thread may set it to NEVER
     # Fixed before it is accepted. They are bytes since larger jobs cost a burst more page faults.
     uint8_t priority
     uint8_t dispatch
     uint8_t is_standard  # made by fastexec.futures: see invariant 11
-    uint8_t logs_failure  # a trigger's callback, whose outcome nobody reads
     uint8_t generation  # of the process that it was made in
     PyObject* task
+    Loop* loop  # if it is a parallel loop: see loops.pyx
 
 
 cdef inline void append_job(JobList* jobs, Job* job) noexcept nogil:
@@ -110,6 +118,24 @@ cdef struct Deque:
     JobList jobs
     Deque* next
     Py_hash_t affinity  # of its worker's latest process task, or 0
+    bint is_forking  # whether it may have private jobs. Only its worker changes this.
+    double joined_loop_at  # these two belong to its worker's thread
+    double left_loop_at
+    # Guarded by the latch
+    int64_t latch
+    bint must_share
+    JobList private_forks
+    JobList private_held
+    int64_t submitted  # since it last shared
+    int64_t ended[CANCELLED + 1]
+    # Written by its worker with the pool's lock or the latch, and so read with both
+    Durations queue_waits
+    Durations run_times
+
+
+cdef inline void count_times(Deque* deque, Job* job) noexcept nogil:
+    count_duration(&deque.queue_waits, job.started_at - job.queued_at)
+    count_duration(&deque.run_times, job.finished_at - job.started_at)
 
 
 cdef struct Deques:
@@ -133,6 +159,8 @@ cdef void remove_deque(Deques* deques, Deque* removed) noexcept nogil:
     while before.next != removed:
         before = before.next
     before.next = removed.next
+    add_durations(&deques.orphans.queue_waits, &removed.queue_waits)
+    add_durations(&deques.orphans.run_times, &removed.run_times)
     while removed.jobs.first != NULL:
         move_job(removed.jobs.first, &deques.orphans.jobs)
 

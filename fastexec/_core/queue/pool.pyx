@@ -22,13 +22,23 @@ cdef struct Pool:
     Deques deques
     JobList delayed
     JobList dormant
+    JobList paused
     JobList held  # started, and their workers have not finished with them
     int64_t blocked  # how many of those are waiting, and have given up their slots
     int64_t helping  # and how many are running another job inside themselves
     int64_t replies_pending
 
+    int64_t forkers  # how many deques may have private jobs
+    bint wants_forks  # what those were last told
+    int64_t loops  # in the lanes
+    int64_t open_loops  # how many of those have workers
+    int64_t open_loops_by_priority[LANE_COUNT]
+    int64_t loop_slots  # taken by loops' workers, beyond those of held jobs
+
     int64_t submitted
     int64_t rejected
+    int64_t retries
+    int64_t restarts
     int64_t ended[CANCELLED + 1]  # by final state
     double latest_duration
 
@@ -54,7 +64,7 @@ cdef inline int64_t slots_locked(Pool* pool) noexcept nogil:
 
 
 cdef inline int64_t used_slots_locked(Pool* pool) noexcept nogil:
-    return pool.held.length - pool.helping
+    return pool.held.length - pool.helping + pool.loop_slots
 
 
 cdef inline int64_t free_slots_locked(Pool* pool) noexcept nogil:
@@ -72,7 +82,7 @@ cdef inline bint can_start_locked(Pool* pool) noexcept nogil:
 cdef inline bint has_room_locked(Pool* pool) noexcept nogil:
     return (
         pool.capacity == UNBOUNDED
-        or pool.lanes.length - free_slots_locked(pool) < pool.capacity
+        or pool.lanes.length - pool.open_loops - free_slots_locked(pool) < pool.capacity
     )
 
 
@@ -84,7 +94,8 @@ cdef inline bint lacks_thread_locked(Pool* pool, int64_t arriving) noexcept nogi
 
 cdef inline bint is_quiet_locked(Pool* pool) noexcept nogil:
     """Whether it has no work, apart from continuations that wait for other tasks."""
-    return runnable_locked(pool) + pool.held.length + pool.replies_pending == 0
+    cdef int64_t jobs = runnable_locked(pool) + pool.paused.length + pool.held.length
+    return jobs + pool.replies_pending == 0
 
 
 cdef inline bint is_idle_locked(Pool* pool) noexcept nogil:
@@ -113,6 +124,8 @@ cdef inline void notify_locked(Pool* pool) noexcept nogil:
         job = pool.delayed.first
         remove_job(job)
         enqueue_locked(pool, job)
+    if pool.forkers:
+        update_demand_locked(pool)
     wake_worker_locked(pool)
     if pool.room_waiters != NULL and (pool.closed or has_room_locked(pool)):
         wake_all_locked(&pool.room_waiters)
@@ -131,7 +144,12 @@ cdef inline Admission admit_locked(Pool* pool, Job* job, bint may_spawn) noexcep
         return NEEDS_THREAD
     enqueue_locked(pool, job)
     store(&job.state, QUEUED)
-    wake_worker_locked(pool)
+    if job.loop == NULL:
+        wake_worker_locked(pool)
+    else:  # not along a chain, which a searcher that waits for the GIL would hold up
+        pool.loops += 1
+        wake_all_workers_locked(pool)
+        notify_locked(pool)
     return ACCEPTED
 
 
@@ -146,6 +164,7 @@ cdef inline void count_in_locked(Pool* pool, Job* job) noexcept nogil:
 
 
 cdef inline void fork_locked(Pool* pool, Job* job, Deque* deque) noexcept nogil:
+    start_forking_locked(pool, deque)
     job.place = IN_DEQUE
     append_job(&deque.jobs, job)
     count_in_deques(&pool.deques, job, 1)
@@ -171,9 +190,10 @@ cdef inline void unqueue_locked(Pool* pool, Job* job) noexcept nogil:
     remove_job(job)
     if job.place == IN_LANE:
         pool.lanes.length -= 1
+        pool.loops -= job.loop != NULL
     elif job.place == IN_DEQUE:
         count_in_deques(&pool.deques, job, -1)
-    else:
+    elif job.place != PAUSED:
         count_in_locked(pool, job)
 
 
@@ -204,6 +224,27 @@ cdef inline void complete_locked(Pool* pool, Job* job) noexcept nogil:
     remove_job(job)
     pool.ended[job.state] += 1
     pool.latest_duration = job.finished_at - job.started_at
+    count_times(job.deque, job)
+
+
+cdef void pause_locked(Pool* pool, Job* job) noexcept nogil:
+    """Take a running job from its worker, to be tried again. It counts as queued meanwhile."""
+    move_job(job, &pool.paused)
+    job.place = PAUSED
+    job.deque = NULL
+    job.started_at = 0
+    job.stop_request = LET_RUN
+    pool.retries += 1
+    store(&job.state, QUEUED)
+
+
+cdef void resume_locked(Pool* pool, Job* job, double now) noexcept nogil:
+    """It was admitted long ago, so it needs no room."""
+    if job.state == QUEUED and job.place == PAUSED:
+        remove_job(job)
+        job.queued_at = now
+        enter_lane(&pool.lanes, job)
+        notify_locked(pool)
 
 
 cdef void withdraw_locked(Pool* pool, Job* job, int64_t state, double now) noexcept nogil:

@@ -69,6 +69,7 @@ cdef void check_pool_locked(Pool* pool) noexcept nogil:
         deque = deque.next
     checked_queue_length(&pool.delayed, DELAYED)
     checked_queue_length(&pool.dormant, DORMANT)
+    checked_queue_length(&pool.paused, PAUSED)
     check_links(&pool.held)
     require(in_lanes == pool.lanes.length, 2, "the lanes add up to their total")
     require(
@@ -78,7 +79,7 @@ cdef void check_pool_locked(Pool* pool) noexcept nogil:
 
     cdef int64_t ended = pool.ended[SUCCEEDED] + pool.ended[FAILED] + pool.ended[CANCELLED]
     require(
-        pool.submitted == runnable_locked(pool) + pool.held.length + ended,
+        pool.submitted == runnable_locked(pool) + pool.paused.length + pool.held.length + ended,
         4, "submitted = queued + running + blocked + ended",
     )
     require(
@@ -93,13 +94,21 @@ cdef void check_pool_locked(Pool* pool) noexcept nogil:
         pool.helping >= 0 and 0 <= pool.blocked <= used_slots_locked(pool),
         10, "only a job that has a slot gives one up",
     )
+    require(
+        pool.forkers == 0 or pool.wants_forks or not could_take_forks_locked(pool),
+        16, "no fork is private while another worker could take it",
+    )
+    require(
+        0 <= pool.open_loops <= pool.loops <= pool.lanes.length and pool.loop_slots >= 0,
+        17, "a loop that has chunks left is in a lane, and its workers have slots",
+    )
 
 
 cdef int64_t checked_queue_length(JobList* jobs, int place) noexcept nogil:
     check_links(jobs)
     cdef Job* job = jobs.last  # so each job is looked at as it arrives
     require(
-        job == NULL or (job.state == QUEUED and job.place == place),
+        job == NULL or ((job.state == QUEUED or job.loop != NULL) and job.place == place),
         2, "a job in a queue is queued, and knows where",
     )
     return jobs.length
@@ -126,7 +135,8 @@ cdef enum:
 
 cdef tuple COUNTED_TYPES = (
     Task, Observers, Payload, Promise, TaskTimeout, Worker, Scope, PendingCallbacks, Ticker,
-    TokenLinks, CancellationToken, CancellationTokenEx, CancellationRegistration,
+    Attempt, LoopBody, TokenLinks, CancellationToken, CancellationTokenEx,
+    CancellationRegistration,
 )
 
 cdef TypeSlots* counted_types[MAX_COUNTED_TYPES]

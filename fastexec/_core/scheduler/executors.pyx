@@ -27,6 +27,7 @@ cdef class NativeExecutorBase(ExecutorBase):
     def submit(
         self, worker, reply=None, priority=Priority.NORMAL, dispatch=Dispatch.WORKER, *,
         args=(), token=None, timeout=None, queue_timeout=0, affinity=None, translate_error=None,
+        kwargs=None, name=None, retry=None,
     ):
         """Queue `worker(token, *args)`, and return its Task. `reply(task)` runs after it.
 
@@ -34,8 +35,10 @@ cdef class NativeExecutorBase(ExecutorBase):
         ValueError for a bad argument. docs/executor.md describes every option.
         """
         cdef TaskCore task = native_task(
-            scheduler_of(self), worker, reply, priority, dispatch, args, timeout
+            scheduler_of(self), with_keywords(worker, kwargs), reply, priority, dispatch, args,
+            timeout,
         )
+        set_options(task, name, retry)
         if affinity is not None or translate_error is not None:
             set_process_options(task, affinity, translate_error)
         offer(task, token, queue_timeout, True)
@@ -44,11 +47,14 @@ cdef class NativeExecutorBase(ExecutorBase):
     def try_submit(
         self, worker, reply=None, priority=Priority.NORMAL, dispatch=Dispatch.WORKER, *,
         args=(), token=None, timeout=None, queue_timeout=0, affinity=None, translate_error=None,
+        kwargs=None, name=None, retry=None,
     ):
         """Like submit(), but return None if the queue is full or the executor is shut down."""
         cdef TaskCore task = native_task(
-            scheduler_of(self), worker, reply, priority, dispatch, args, timeout
+            scheduler_of(self), with_keywords(worker, kwargs), reply, priority, dispatch, args,
+            timeout,
         )
+        set_options(task, name, retry)
         if affinity is not None or translate_error is not None:
             set_process_options(task, affinity, translate_error)
         if offer(task, token, queue_timeout, False):
@@ -127,6 +133,25 @@ cdef inline TaskCore native_task(
     else:
         task.call_state = snapshot_context(scheduler)
     return task
+
+
+cdef inline object with_keywords(worker, kwargs):
+    if kwargs is None:
+        return worker
+    check_function(worker, "worker")
+    return PARTIAL(worker, **kwargs)
+
+
+cdef inline int set_options(TaskCore task, name, retry) except -1:
+    if name is not None:
+        if not isinstance(name, str):
+            raise TypeError(f"name must be a str, not {type(name).__name__}")
+        extras_of(task).name = str(name)
+    if retry is not None:
+        if not isinstance(retry, Retry):
+            raise TypeError(f"retry must be a fastexec.Retry, not {type(retry).__name__}")
+        extras_of(task).retry = retry
+    return 0
 
 
 cdef tuple as_tuple(args):

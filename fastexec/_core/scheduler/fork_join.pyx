@@ -14,7 +14,7 @@ def fork(worker, /, *args):
     check_function(worker, "worker")
     cdef Scheduler scheduler = forker.scheduler
     cdef Pool* pool = forker.pool
-    cdef TaskCore task = scheduler.new_task(worker, args)
+    cdef TaskCore task = scheduler.numbered_task(worker, args, next_fork_id(forker))
     task.origin = <TaskCore>forker.job.task
     task.job.priority = forker.job.priority
     task.call_state = snapshot_context(scheduler)
@@ -23,6 +23,10 @@ def fork(worker, /, *args):
     task.link(parent)
 
     task.job.queued_at = monotonic()
+    if push_privately(forker, task):
+        task.check_parent(parent)
+        return task
+
     lock(pool.mutex)
     fork_locked(pool, &task.job, &forker.deque)
     Py_INCREF(task)
@@ -38,12 +42,34 @@ def fork(worker, /, *args):
     return task
 
 
-cdef Job* helpable_locked(Job* awaited) noexcept:
+cdef inline int64_t next_fork_id(Worker forker) noexcept:
+    """Workers take them in blocks, as they would otherwise all write to one counter."""
+    if forker.last_fork_id % FORK_IDS_AT_ONCE == 0:
+        forker.last_fork_id = add(&tasks_made, 2 * FORK_IDS_AT_ONCE) - FORK_IDS_AT_ONCE
+        forker.last_fork_id -= forker.last_fork_id % FORK_IDS_AT_ONCE
+    forker.last_fork_id += 1
+    return forker.last_fork_id
+
+
+cdef inline bint push_privately(Worker forker, TaskCore task) noexcept:
+    if not forker.deque.is_forking:
+        return False
+    take_latch(&forker.deque.latch)
+    cdef bint pushed = push_private_latched(&forker.deque, &task.job)
+    if pushed:
+        Py_INCREF(task)  # the queue's reference (invariant 3)
+    release_latch(&forker.deque.latch)
+    return pushed
+
+
+cdef Job* helpable_locked(Pool* pool, Job* awaited) noexcept:
     """The job that a worker may run while it waits for this one, or NULL (invariant 13)."""
     if awaited.state == QUEUED:
-        return NULL if awaited.place == DORMANT or awaited.place == OUTSIDE else awaited
+        return NULL if awaited.place in (DORMANT, PAUSED, OUTSIDE) else awaited
     if awaited.state != RUNNING or awaited.deque == NULL:
         return NULL
+    if awaited.deque.is_forking:
+        share_locked(pool, awaited.deque)
     # Other tasks' forks may come first. Take the awaited job's oldest, which is likely the largest.
     cdef Job* job = awaited.deque.jobs.first
     for _ in range(MAX_FORKS_SEARCHED):
@@ -55,6 +81,7 @@ cdef Job* helpable_locked(Job* awaited) noexcept:
 
 cdef enum:
     MAX_FORKS_SEARCHED = 16
+    FORK_IDS_AT_ONCE = 256
 
 
 cdef bint descends_from_locked(PyObject* task, PyObject* ancestor) noexcept:

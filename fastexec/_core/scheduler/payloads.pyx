@@ -171,5 +171,11 @@ def take_request(TaskCore task):
         pickle_next_payloads(payload.scheduler)
     if not isinstance(payload.pickled, list):
         raise payload.pickled
+    if task.extras is not None and task.extras.retry is not None:  # it may be needed again
+        return list(payload.pickled), ()
     add(&payload.scheduler.payloads.size, -exchange(&payload.size, 0))
     return payload.pickled, unpack_arguments(task.arguments)
+
+
+def is_native(TaskCore task):
+    return not task.job.is_standard

@@ -53,3 +53,11 @@ def stop_request_of(TaskCore task):
     cdef int request = task.job.stop_request
     unlock(pool_of(task).mutex)
     return request
+
+
+def count_restart():
+    """For a runner: its worker process has ended, and another will take its place."""
+    cdef Pool* pool = current_worker().pool
+    lock(pool.mutex)
+    pool.restarts += 1
+    unlock(pool.mutex)

@@ -45,6 +45,8 @@ cdef class Scheduler(TaskQueue):
     cdef int64_t lowest_priority  # atomic; of the process tasks that it has ever been given
     cdef set fed_at_exit  # the schedulers that its tasks have submitted to since exit began
     cdef object shared_snapshot  # see contexts.pyx; dropped whenever a worker runs out of work
+    cdef object trace  # guarded by the pool's lock
+    cdef int64_t is_tracing  # atomic
     cdef object __weakref__
 
     def __cinit__(
@@ -98,13 +100,16 @@ cdef class Scheduler(TaskQueue):
     # Admission
 
     cdef inline TaskCore new_task(self, function, tuple args):
+        return self.numbered_task(function, args, increment(&tasks_made))
+
+    cdef inline TaskCore numbered_task(self, function, tuple args, int64_t id):
         cdef TaskCore task = allocate_task()
         hide_from_collector(task)
         task.job.state = NEW
         task.job.priority = 1
         task.job.task = <PyObject*>task
         task.owner = self
-        task.id = increment(&tasks_made)
+        task.id = id
         task.job.generation = process_generation
         task.time_limit = INFINITY
         task.function = function
@@ -199,6 +204,10 @@ cdef class Scheduler(TaskQueue):
             task.origin = None
             release_locked(&self.pool, &task.job)
         unlock(self.pool.mutex)
+        return self.find_thread_for(task, pending)
+
+    cdef int find_thread_for(self, TaskCore task, PendingCallbacks pending) except -1:
+        """For a task that has entered a lane late. It fails if no thread can ever take it."""
         if not self.spawn_workers() and self.stats().thread_count == 0:
             error = RuntimeError("can't start new thread")
             self.end_without_worker(task, QUEUED, FAILED, error, pending)
@@ -291,35 +300,7 @@ cdef class Scheduler(TaskQueue):
         return closed or (is_exiting() and not admits_at_exit(self, None))
 
     def stats(self):
-        cdef Pool pool
-        cdef int priority
-        cdef int64_t waiting
-        lock(self.pool.mutex)
-        pool = self.pool
-        unlock(self.pool.mutex)
-
-        # The most urgent jobs count as running if slots are free for them (invariant 4).
-        cdef int64_t promised = min(runnable_locked(&pool), free_slots_locked(&pool))
-        cdef int64_t unplaced = promised
-        queued = dict.fromkeys(PRIORITIES)
-        for priority in reversed(range(LANE_COUNT)):
-            waiting = pool.lanes.by_priority[priority].length + pool.deques.by_priority[priority]
-            queued[PRIORITIES[priority]] = max(waiting - unplaced, 0)
-            unplaced = max(unplaced - waiting, 0)
-        return ExecutorStats(
-            worker_count=pool.worker_count,
-            queue_capacity=None if pool.capacity == UNBOUNDED else pool.capacity,
-            thread_count=pool.threads,
-            queued_count=runnable_locked(&pool) - promised,
-            queued_by_priority=MappingProxyType(queued),
-            running_count=used_slots_locked(&pool) - pool.blocked + promised,
-            blocked_count=pool.blocked + pool.helping,
-            submitted_count=pool.submitted,
-            succeeded_count=pool.ended[SUCCEEDED],
-            failed_count=pool.ended[FAILED],
-            cancelled_count=pool.ended[CANCELLED],
-            rejected_count=pool.rejected,
-        )
+        return stats_of(&self.pool)
 
     def wait_for_idle(self, timeout=None):
         cdef double deadline = checked_deadline(timeout)
@@ -399,7 +380,8 @@ cdef class Scheduler(TaskQueue):
         cdef Py_ssize_t index
         cdef int priority
         lock(pool.mutex)
-        cdef int64_t apart = pool.delayed.length + pool.dormant.length
+        share_all_locked(pool)
+        cdef int64_t apart = pool.paused.length + pool.delayed.length + pool.dormant.length
         found.count = 0
         found.room = min(pool.held.length + runnable_locked(pool) + apart, most)
         found.tasks = <PyObject**>PyMem_RawCalloc(found.room + 1, sizeof(PyObject*))
@@ -411,6 +393,7 @@ cdef class Scheduler(TaskQueue):
             while deque != NULL:
                 collect_tasks_locked(&deque.jobs, &found)
                 deque = deque.next
+            collect_tasks_locked(&pool.paused, &found)
             collect_tasks_locked(&pool.delayed, &found)
             collect_tasks_locked(&pool.dormant, &found)
         unlock(pool.mutex)

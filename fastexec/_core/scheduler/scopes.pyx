@@ -22,7 +22,7 @@ cdef class Scope:
     cdef Scope outer
     cdef readonly object priority
     cdef readonly CancellationToken token
-    cdef object timeout
+    cdef readonly object timeout
     cdef object context
     cdef int generation
     cdef dict tasks  # an ordered set, changed by single operations
@@ -48,14 +48,17 @@ cdef class Scope:
     # Starting tasks
 
     def submit(
-        self, worker, reply, priority, dispatch, args, token, timeout, queue_timeout, raises
+        self, worker, reply, priority, dispatch, args, token, timeout, queue_timeout, raises,
+        kwargs=None, name=None, retry=None,
     ):
         """Like an executor's, with this scope's settings for those that are None."""
         cdef double max_wait = checked_seconds(queue_timeout, "queue_timeout")
         cdef TaskCore task = native_task(
-            self.scheduler, worker, reply, self.priority if priority is None else priority,
+            self.scheduler, with_keywords(worker, kwargs), reply,
+            self.priority if priority is None else priority,
             dispatch, args, self.timeout if timeout is None else timeout,
         )
+        set_options(task, name, retry)
         parent = self.token_with(token)
         cdef list in_progress = this_thread().in_progress
         in_progress.append(task)
@@ -74,7 +77,7 @@ cdef class Scope:
         cdef PendingCallbacks pending
         task.job.priority = self.priority
         task.call_state = self.context
-        task.job.logs_failure = True
+        task.job.logs_failure = AT_ONCE
         if self.scheduler.in_processes:
             attach_payload(task, None, by_hand)
         if self.timeout is not None:

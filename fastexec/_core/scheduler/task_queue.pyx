@@ -28,9 +28,14 @@ cdef class TaskQueue(TaskOwner):
 
     cdef Pool pool
 
+    cdef inline void lock_for(self, TaskCore task) noexcept:
+        """Take the pool's lock, and see that it guards this task (invariant 16)."""
+        lock(self.pool.mutex)
+        claim_locked(&self.pool, &task.job)
+
     cdef CancellationTokenEx token_of(self, TaskCore task):
         cdef CancellationTokenEx fresh = new_token()
-        lock(self.pool.mutex)
+        self.lock_for(task)
         if task.own_token is None:
             task.own_token = fresh
         token = task.own_token
@@ -39,7 +44,7 @@ cdef class TaskQueue(TaskOwner):
 
     cdef Observers observers_of(self, TaskCore task):
         cdef Observers fresh = Observers.__new__(Observers)
-        lock(self.pool.mutex)
+        self.lock_for(task)
         if task.observers is None:
             fresh.announced = is_done(&task.job)
             fence()  # it is read without the lock
@@ -50,7 +55,7 @@ cdef class TaskQueue(TaskOwner):
     cdef object snapshot_of(self, TaskCore task):
         cdef Mutex* mutex = self.pool.mutex
         cdef Job job
-        lock(mutex)
+        self.lock_for(task)
         job = task.job
         token = task.own_token
         cdef bint signalled = token is not None and token.record.flag.is_set
@@ -71,7 +76,7 @@ cdef class TaskQueue(TaskOwner):
 
     cdef bint is_active(self, TaskCore task) noexcept:
         """Whether it is running, or queued for a worker and not for another task."""
-        lock(self.pool.mutex)
+        self.lock_for(task)
         cdef bint active = task.job.state == RUNNING or (
             task.job.state == QUEUED and task.job.place != DORMANT
         )
@@ -83,7 +88,7 @@ cdef class TaskQueue(TaskOwner):
         if deadline == INFINITY and is_running_here(task):
             raise RuntimeError("a task cannot wait for itself")
         cdef Condition done = condition_of(pool.mutex, &task.job.waiters, job_is_done, &task.job)
-        lock(pool.mutex)
+        self.lock_for(task)
         cdef int64_t jobs = pool.lanes.length + pool.held.length
         cdef bint is_quick = pool.latest_duration < STREAM_SLEEP
         cdef bint streaming = is_quick and pool.lanes.length >= STREAM_LENGTH
@@ -104,7 +109,7 @@ cdef class TaskQueue(TaskOwner):
         cdef double now = monotonic()
         cdef TaskCore origin = None
         cdef bint won = False
-        lock(pool.mutex)
+        self.lock_for(task)
         cdef bint queued = task.job.state == QUEUED
         if queued or (even_if_running and task.job.state == RUNNING):
             won = token.publish(reason, message, now)

@@ -22,6 +22,12 @@ cdef bint job_has_replied(void* job) noexcept nogil:
     return not (<Job*>job).reply_pending
 
 
+cdef TaskTimeout timeout_of(TaskCore task):
+    cdef TaskTimeout timeout = TaskTimeout.__new__(TaskTimeout)
+    timeout.task = task
+    return timeout
+
+
 cdef inline Worker current_worker():
     return <Worker>worker_here()
 
@@ -43,6 +49,8 @@ cdef class Worker(WorkerBase):
     cdef int block_depth  # how many waits and blocking() sections that one is inside
     cdef bint is_covered
     cdef double offered_gil_at
+    cdef double pause  # until the next attempt of the body that has just run
+    cdef int64_t last_fork_id
     cdef object outcome  # of the body that has just run, until the task has it
     # One token is reused for task after task, until a body keeps it or somebody cancels it.
     # Its successor is made in advance, since nothing may be allocated under the lock.
@@ -128,18 +136,27 @@ cdef class Worker(WorkerBase):
         cdef double idle_since = now
         cdef double wake_at
         cdef PyObject* task
+        cdef Job* loop
+        cdef bint has_loop
         if not FREE_THREADED:
             self.scheduler.shared_snapshot = None
         lock(pool.mutex)
         while True:
             task = self.take_locked(now)
             wake_at = self.retirement_time_locked(idle_since, now)
-            if task != NULL or wake_at <= now:
+            has_loop = task == NULL and can_start_locked(pool)
+            if has_loop:
+                pool.searching += 1
+            elif task != NULL or wake_at <= now:
                 break
-            add_sleeper_locked(&pool.sleepers, self.parker)
+            else:
+                add_sleeper_locked(&pool.sleepers, self.parker)
             unlock(pool.mutex)
-            self.sleep(wake_at)
+            loop = self.wait_without_gil(wake_at, has_loop)
+            if loop != NULL:
+                return <TaskCore>adopt(loop.task)
             now = monotonic()
+            idle_since = max(idle_since, self.deque.left_loop_at)
             lock(pool.mutex)
             if not remove_sleeper_locked(&pool.sleepers, self.parker):
                 pool.searching -= 1
@@ -149,18 +166,26 @@ cdef class Worker(WorkerBase):
         unlock(pool.mutex)
         return None if task == NULL else <TaskCore>adopt(task)
 
-    cdef inline void sleep(self, double until) noexcept:
+    cdef inline Job* wait_without_gil(self, double until, bint has_loop) noexcept:
+        """Sleep, unless there is a loop to run. Return a loop that this worker must end, if any."""
+        cdef double linger = min(self.scheduler.idle_timeout, SPARE_IDLE_TIMEOUT)
         if threads_are_green():
-            try:
-                park_greenlet(self.parker, until)
-            except BaseException as error:  # it is still on the list of sleepers, so it must go on
-                green.pass_on_interruption(error)
-            return
+            linger = 0
+            if not has_loop:
+                try:
+                    park_greenlet(self.parker, until)
+                except BaseException as error:  # it is still listed as a sleeper, so it must go on
+                    green.pass_on_interruption(error)
+                return NULL
         with nogil:
-            spin(self.parker, &self.pool.worker_spin_credit)
-            park(self.parker, until)
+            if not has_loop:
+                spin(self.parker, &self.pool.worker_spin_credit)
+                park(self.parker, until)
+            if has_loop or load(&self.pool.loops) > 0:
+                return serve_loops(self.pool, &self.deque, self.parker, linger)
             if load(&self.pool.lanes.length) > 2:  # more arrived while it woke
                 spin_through_burst(&self.pool.submitted)
+        return NULL
 
     cdef inline double retirement_time_locked(self, double idle_since, double now) noexcept:
         cdef Pool* pool = self.pool
@@ -172,10 +197,13 @@ cdef class Worker(WorkerBase):
         return idle_since + timeout if pool.threads > pool.min_workers else INFINITY
 
     cdef inline PyObject* take_locked(self, double now) noexcept:
-        """Start the most urgent task, and return the queue's reference to it."""
+        """Start the most urgent task, and return the queue's reference to it. Not a loop."""
+        share_all_locked(self.pool)
         if not can_start_locked(self.pool):
             return NULL
         cdef Job* job = choose_locked(self.pool, &self.deque)
+        if job.loop != NULL:
+            return NULL
         if self.scheduler.in_processes:
             job = prefer_locked(self.pool, job, &self.deque, now)
             self.deque.affinity = affinity_locked(job)
@@ -200,8 +228,17 @@ cdef class Worker(WorkerBase):
         cdef double now = monotonic()
         if PyObject_IS_GC(outcome):  # a cycle through it is likely, and may be large
             show_to_collector(task)
+        if state == QUEUED:
+            if self.pause_task(task, nested):
+                return None
+            state = CANCELLED
+        if nested and self.end_privately(task, state, outcome, now):
+            self.finish_with(task, False, now)
+            return None
 
         lock(pool.mutex)
+        if self.deque.is_forking and not nested:
+            stop_forking_locked(pool, &self.deque)
         cdef bint is_decided_here = task.job.state == RUNNING  # False if set_result() came first
         if is_decided_here:
             task.outcome = outcome
@@ -225,6 +262,10 @@ cdef class Worker(WorkerBase):
         notify_locked(pool)
         unlock(pool.mutex)
 
+        self.finish_with(task, has_reply, now)
+        return None if following == NULL else <TaskCore>adopt(following)
+
+    cdef inline int finish_with(self, TaskCore task, bint has_reply, double now) except -1:
         self.job = NULL
         show_to_collector_later(task)
         if not has_reply:
@@ -232,30 +273,81 @@ cdef class Worker(WorkerBase):
         if now - self.offered_gil_at > GIL_OFFER_INTERVAL:
             self.offered_gil_at = now
             let_other_threads_run()
-        return None if following == NULL else <TaskCore>adopt(following)
+        return 0
+
+    cdef inline bint end_privately(
+        self, TaskCore task, int64_t state, outcome, double now
+    ) noexcept:
+        """Return False if the task has been shared, and so must end under the pool's lock."""
+        if load_byte(&task.job.place) != PRIVATE:
+            return False
+        take_latch(&self.deque.latch)
+        cdef bint is_private = task.job.place == PRIVATE
+        if is_private:
+            task.outcome = outcome
+            _origin = task.origin  # freed after the latch
+            task.origin = None
+            end_private_latched(&self.deque, &task.job, state, now)
+        release_latch(&self.deque.latch)
+        return is_private
+
+    cdef bint pause_task(self, TaskCore task, bint nested) except -1:
+        """Give the task up until its next attempt. Return False if it is cancelled instead."""
+        cdef Pool* pool = self.pool
+        if task.extras.pause is None:
+            task.extras.pause = Pause(task)
+        lock(pool.mutex)
+        cdef bint pauses = not (pool.halted or task.own_token.record.flag.is_set)
+        if pauses:
+            if self.deque.is_forking and not nested:
+                stop_forking_locked(pool, &self.deque)
+            if task.own_token is self.token:  # the task keeps it
+                self.token, self.next_token = self.next_token, None
+            task.extras.failed_attempts += 1
+            pause_locked(pool, &task.job)
+            pool.helping -= nested
+            Py_INCREF(task)  # the queue's reference (invariant 3)
+            notify_locked(pool)
+        unlock(pool.mutex)
+        if pauses:
+            self.job = NULL
+            pause_for(task, self.pause)
+        else:
+            task.cancel_now(BY_SHUTDOWN, SHUTDOWN_MESSAGE, True)  # it keeps an earlier reason
+            task.drop_inputs()
+        return pauses
 
     cdef inline int64_t run_body(self, TaskCore task) except -2:
-        """Set `outcome`, and return the state that it amounts to."""
+        """Set `outcome`, and return the state that it amounts to. QUEUED means another attempt."""
         cdef int64_t state = SUCCEEDED
-        cdef TaskTimeout timeout = None
+        cdef Alarm timeout = None
+        cdef Attempt attempt = None
         try:
             if self.scheduler.failure is not None:
                 raise self.scheduler.copy_of_failure()
             if task.parent is not None and task.parent.observe():
                 raise task.parent.error()  # its canceller has yet to reach this task
+            if task.extras is not None and task.extras.retry is not None:
+                attempt = Attempt(task)
             if task.time_limit != INFINITY:
-                timeout = TaskTimeout.__new__(TaskTimeout)
-                timeout.task = task
+                timeout = timeout_of(task) if attempt is None else attempt
                 clock.arm(timeout, task.job.started_at + task.time_limit)
-            outcome = self.runner.run(task, task.own_token)
+            outcome = self.runner.run(task, task.own_token if attempt is None else attempt.token)
         except BaseException as error:
-            state = self.state_after(task, error)
+            pause = None if attempt is None else attempt.pause_after(error)
+            if pause is None:
+                state = self.state_after(task, error)
+            else:
+                state, self.pause = QUEUED, pause
             outcome = error if state == FAILED else None
         while self.block_depth > 0:  # after may_run_long()
             self.unblock()
         if timeout is not None:
             clock.disarm(timeout)
-        task.drop_inputs()
+        if load(&self.scheduler.is_tracing) and self.generation == process_generation:
+            record_run(self, task, state)
+        if state != QUEUED:
+            task.drop_inputs()
         self.outcome = outcome
         return state
 
@@ -263,8 +355,9 @@ cdef class Worker(WorkerBase):
         if not isinstance(error, OperationCancelled) or (
             task.job.is_standard and stop_request_of(task) != KILL
         ):
-            if task.job.logs_failure:
+            if task.job.logs_failure == AT_ONCE:
                 log_error(logger, "the callback %r raised", task.function, error)
+            expect_reader(task, error)
             return FAILED
         # The token holds the reason. It keeps its own, if it has one already.
         reason = getattr(error, "reason", None)
@@ -353,8 +446,14 @@ cdef class Worker(WorkerBase):
         check_stack()
         cdef CancellationTokenEx token = new_token()  # the waiting task is using self.token
         cdef double now = monotonic()
+        if self.block_depth == 0 and self.start_privately(awaited, token, now):
+            self.execute_nested(<TaskCore>adopt(awaited.job.task))
+            return True
+        if awaited.job.loop != NULL and self.block_depth == 0:
+            return False  # waiting gives its slot to a spare, and so the loop has all the workers
         lock(pool.mutex)
-        cdef Job* job = NULL if pool.halted else helpable_locked(&awaited.job)
+        claim_locked(pool, &awaited.job)
+        cdef Job* job = NULL if pool.halted else helpable_locked(pool, &awaited.job)
         if job != NULL:
             start_locked(pool, job, &self.deque, now)
             pool.helping += 1
@@ -366,6 +465,18 @@ cdef class Worker(WorkerBase):
         if job != NULL:
             self.execute_nested(<TaskCore>adopt(job.task))
         return job != NULL
+
+    cdef inline bint start_privately(
+        self, TaskCore task, CancellationTokenEx token, double now
+    ) noexcept:
+        if not self.deque.is_forking:
+            return False
+        take_latch(&self.deque.latch)
+        cdef bint started = start_private_latched(&self.deque, &task.job, now)
+        if started:
+            task.own_token = token
+        release_latch(&self.deque.latch)
+        return started
 
     cdef int execute_nested(self, TaskCore task) except -1:
         cdef ThreadState thread = self.thread

@@ -3,6 +3,7 @@
 cdef bint add_follower(TaskCore task, TaskCore follower) except -1:
     """Return False if the task is done, so that the caller must pass its outcome on."""
     cdef dict followers = task.get_observers().followers
+    note_reader(task)
     followers[follower] = True
     fence()  # whoever ends either task then sees the entry, or this sees that it has ended
     if is_done(&task.job) or is_done(&follower.job):

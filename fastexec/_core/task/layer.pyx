@@ -3,6 +3,7 @@
 # Interface:
 #   owner: TaskOwner
 #   observers: Observers, announce, run_done_callbacks
+#   extras: extras_of, name_of, expect_reader
 #   task: NO_ARGS, pack_arguments, unpack_arguments, TaskCore, TaskTimeout
 #   followers: add_follower, pass_on_outcome, pass_to
 #   collector: PyObject_IS_GC, Py_REFCNT, hide_from_collector, show_to_collector,
@@ -16,6 +17,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 import _thread
+import atexit
 import collections
 import functools
 import gc
@@ -24,7 +26,7 @@ import os
 import threading
 import weakref
 from concurrent.futures import Future, InvalidStateError
-from types import GetSetDescriptorType
+from types import BuiltinFunctionType, FunctionType, GetSetDescriptorType, MethodType
 
 from fastexec._compat import StandardWaiter
 from fastexec._core.errors import describe
@@ -32,6 +34,7 @@ from fastexec._core.values import Dispatch
 
 include "owner.pyx"
 include "observers.pyx"
+include "extras.pyx"
 include "task.pyx"
 include "followers.pyx"
 include "collector.pyx"

@@ -20,6 +20,7 @@ cdef class TaskCore(Withdrawable):
     cdef int64_t id
     cdef object scope  # the group or trigger that it belongs to, if any
     cdef double time_limit
+    cdef Extras extras  # or else set once, by whoever holds it
     # Owned by whoever takes it off the queue, who drops them as soon as it can
     cdef object function
     cdef object arguments  # a tuple, or a lone non-tuple argument, which saves an allocation
@@ -43,7 +44,8 @@ cdef class TaskCore(Withdrawable):
         raise TypeError("a task cannot leave its process")
 
     def __repr__(self):
-        return f"<Task {self.id} {STATES[load(&self.job.state)].name}>"
+        name = "" if self.name is None else f" {self.name!r}"
+        return f"<Task {self.id}{name} {STATES[load(&self.job.state)].name}>"
 
     # The future
 
@@ -82,6 +84,7 @@ cdef class TaskCore(Withdrawable):
     def add_done_callback(self, fn):
         """Call `fn(task)` when the task is done, or at once if it is. What it raises is logged."""
         cdef Observers observers
+        note_reader(self)
         if not is_done(&self.job):
             observers = self.get_observers()
             with observers.condition:
@@ -114,6 +117,7 @@ cdef class TaskCore(Withdrawable):
 
     @property
     def _exception(self):
+        note_reader(self)
         return self.outcome if load(&self.job.state) == FAILED else None
 
     @property
@@ -129,8 +133,13 @@ cdef class TaskCore(Withdrawable):
         return STATES[load(&self.job.state)]
 
     @property
+    def name(self):
+        """The name that it was submitted with, or None."""
+        return None if self.extras is None else self.extras.name
+
+    @property
     def token(self):
-        """The token that the body receives."""
+        """The token that the body receives. With `retry`, each attempt gets a child of it."""
         return self.owner.token_of(self)
 
     def cancel(self):
@@ -188,6 +197,8 @@ cdef class TaskCore(Withdrawable):
 
     def snapshot(self):
         """The task at one instant, as a TaskSnapshot."""
+        if load(&self.job.state) == FAILED:
+            note_reader(self)
         return self.owner.snapshot_of(self)
 
     # Waiting
@@ -204,7 +215,10 @@ cdef class TaskCore(Withdrawable):
             raise TimeoutError()
         if self.job.state == CANCELLED:
             raise self.own_token.error()
-        return self.outcome if self.job.state == FAILED else None
+        if self.job.state == SUCCEEDED:
+            return None
+        note_reader(self)
+        return self.outcome
 
     cdef inline bint wait(self, double deadline) except -1:
         if is_done(&self.job):
@@ -244,6 +258,8 @@ cdef class TaskCore(Withdrawable):
     cdef int on_withdrawal(self, PendingCallbacks pending) except -1:
         """For a task that ended without a worker: list the steps that a worker would have taken."""
         show_to_collector(self)
+        if self.job.state == FAILED and self.function is not None:  # as the task before it did
+            expect_reader(self, self.outcome)
         if self.job.deque == NULL:  # otherwise its worker is still using the inputs
             pending.callbacks.add(release_inputs, self)
         if self.observers is not None:
@@ -296,6 +312,8 @@ cdef class TaskCore(Withdrawable):
 
 
 def release_inputs(TaskCore task):
+    if task.extras is not None and task.extras.pause is not None:
+        clock.disarm(task.extras.pause)
     task.drop_inputs()
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from fastexec import CancellationToken, Dispatch, ExecutorStats, Priority, Task
 from fastexec.pdf._protocol import BatchRequest, Outcome, Request
+from fastexec.pdf.options import Path
 
 ROOM_INTERVAL = 0.01
 """Seconds after which a batch or stream tries again, if the queue was full."""
@@ -34,6 +35,8 @@ class Backend(Protocol):
         """Gives a way to say how many seconds of work a batch has left."""
 
     def count_workers(self) -> int: ...
+
+    def trace(self, path: Path) -> contextlib.AbstractContextManager[None]: ...
 
     def get_stats(self) -> ExecutorStats: ...
 

@@ -26,6 +26,7 @@ from fastexec import (
 from fastexec.pdf._backends import ChunkPolicy
 from fastexec.pdf._protocol import BatchRequest, Outcome, Request
 from fastexec.pdf.errors import PageTimeout, RenderCrash, RenderError
+from fastexec.pdf.options import Path
 
 if TYPE_CHECKING:
     from fastexec.pdf._worker.page_worker import PageWorker
@@ -75,6 +76,9 @@ class LocalBackend:
 
     def count_workers(self) -> int:
         return self._workers
+
+    def trace(self, path: Path) -> contextlib.AbstractContextManager[None]:
+        return self._executor.trace(path)
 
     def get_stats(self) -> fastexec.ExecutorStats:
         return self._executor.get_stats()
@@ -126,6 +130,7 @@ class LocalBackend:
             dispatch,
             args=requests,
             token=token,
+            name=requests[0].source.name.rpartition("/")[2],
             timeout=timeout and timeout + _LONGEST_CHUNK * (len(requests) > 1),
             affinity=requests[0].source.key,  # opening a document and its fonts is worth saving
             translate_error=functools.partial(_as_render_error, requests, token),

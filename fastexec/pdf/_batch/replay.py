@@ -1,13 +1,15 @@
 """Reading every run's lines of a manifest, in the order in which the runs began."""
 
 import contextlib
+import itertools
 import json
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Generator, Iterable
+from typing import IO, Any
 
 from fastexec.pdf._storage.sinks import MANIFEST, RUN_MANIFESTS, Sink
+from fastexec.pdf._storage.transfers import map_transfers
 from fastexec.pdf.errors import FolderError
 
 VERSION = 2
@@ -42,6 +44,8 @@ class Replay:
         self.lacks_last_newline = False
         try:
             self._own_journals = deque(_own_journals_in(sink))
+            own_paths = [path for _, paths in self._own_journals for path in paths]
+            self._own_files = (map_transfers if sink.is_remote else map)(sink.open_file, own_paths)
             if sink.size_of(MANIFEST):
                 self._read([MANIFEST])
             self._read_own_journals(before=float("inf"))
@@ -54,16 +58,15 @@ class Replay:
             self._read(paths)
             self.last_sequence = max(self.last_sequence, sequence)
 
-    def _lines_of(self, paths: Iterable[str]) -> Iterator[bytes]:
-        for path in paths:
-            with self._sink.open_file(path) as file:
-                yield from file
-
     def _read(self, paths: list[str]) -> None:
         """Up to an end that a kill, a full disk or a power cut has damaged."""
         is_shared, add_quickly = paths[0] == MANIFEST, self._add_quickly
         line, whole_size, is_ours = b"\n", 0, False
-        with contextlib.closing(self._lines_of(paths)) as lines:  # type: ignore[type-var]
+        with contextlib.ExitStack() as stack:
+            opened = map(self._sink.open_file, paths) if is_shared else self._own_files
+            files = itertools.islice(opened, len(paths))
+            stack.callback(deque, files, 0)  # the next run must begin at its own first part
+            lines = stack.enter_context(contextlib.closing(_lines_in(files)))
             for number, line in enumerate(lines, 1):
                 try:
                     if not (is_ours and add_quickly and add_quickly(line)) and not line.isspace():
@@ -96,6 +99,12 @@ class Replay:
 
     def _refusal(self, path: str, cause: str) -> FolderError:
         return FolderError(self._sink.locate(path), None, cause)
+
+
+def _lines_in(files: Iterable[IO[bytes]]) -> Generator[bytes]:
+    for file in files:
+        with file:
+            yield from file
 
 
 def _parse(line: bytes) -> Entry:

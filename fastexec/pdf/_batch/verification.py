@@ -7,12 +7,13 @@ from fastexec.pdf._batch.index import UNKNOWN, ManifestIndex
 from fastexec.pdf._batch.replay import Replay
 from fastexec.pdf._storage.naming import MULTIPAGE, page_file_name
 from fastexec.pdf._storage.sinks import Sink
+from fastexec.pdf._storage.transfers import map_transfers
 
 
 def damaged_files(sink: Sink) -> dict[str, str]:
     """By path, what is wrong with each."""
     Replay(sink, (index := ManifestIndex()).add)
-    checked = map(functools.partial(_check, sink), _expected_files(sink, index))
+    checked = map_transfers(functools.partial(_check, sink), _expected_files(sink, index))
     return {path: fault for path, fault in checked if fault}
 
 

@@ -28,6 +28,7 @@ from fastexec.pdf.errors import FolderError, OutputError
 
 _LISTINGS_KEPT = 4 * _urls.CONNECTIONS
 _LARGEST_IN_MEMORY = 32 << 20
+_SMALL_FILES = (".jsonl", ".png", ".jpg", ".webp", ".txt", ".json")  # read in one request
 _JOURNAL_PART_SIZE = 1 << 20
 
 
@@ -118,7 +119,7 @@ class RemoteSink:
 
     def open_file(self, path: str) -> IO[bytes]:
         url = self.locate(path)
-        if (self.size_of(path) or 0) > _LARGEST_IN_MEMORY:
+        if not path.endswith(_SMALL_FILES):
             return _urls.open_file(url)
         return io.BytesIO(_urls.request(url, lambda store: store.cat_file(url)))
 

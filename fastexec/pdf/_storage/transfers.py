@@ -1,7 +1,7 @@
 """The threads that wait for storage, so that drawing need not."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import fastexec
 from fastexec import CancellationToken, Task
@@ -21,3 +21,9 @@ def start_transfer[*Arguments, Result](
     reply: Callable[[Task[Result]], object] | None = None,
 ) -> Task[Result]:
     return _executor().submit(lambda _: function(*arguments), reply, token=token, timeout=timeout)
+
+
+def map_transfers[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> fastexec.MapIterator[Result]:
+    return _executor().map(lambda _, item: function(item), items, window=CONNECTIONS)

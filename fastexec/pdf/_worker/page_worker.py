@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from json.encoder import encode_basestring
 from typing import Any, cast
 
-from fastexec import CancellationToken
+from fastexec import CancellationToken, span
 from fastexec.pdf._fonts import lacks_a_font
 from fastexec.pdf._options import NO_IMAGE, ImageOptions
 from fastexec.pdf._protocol import (
@@ -28,6 +28,7 @@ from fastexec.pdf._worker.pixels.raster import Canvas
 from fastexec.pdf._writing import write_page
 from fastexec.pdf.results import Page, Record, WordFields
 
+_STREAMED_PIXELS = 1 << 24  # a PNG this large is encoded as it is written, to save memory
 _WORD_AS_JSON = '{"text": %s, "left": %d, "top": %d, "right": %d, "bottom": %d, "line": %d}'
 
 
@@ -40,10 +41,13 @@ class PageWorker:
 
     def perform[Result](self, token: CancellationToken, request: Request[Result]) -> Result:
         if isinstance(request, WritePage):
-            return cast(Result, self._write_page(token, request))
+            with span(f"page {request.page}"):
+                return cast(Result, self._write_page(token, request))
         if isinstance(request, DrawPage):
-            return cast(Result, self._draw_page(token, request))
-        document, version = self._documents.open(request.source, request.options)
+            with span(f"page {request.page}"):
+                return cast(Result, self._draw_page(token, request))
+        with span("open"):
+            document, version = self._documents.open(request.source, request.options)
         if isinstance(request, CountPages):
             return cast(Result, PageCount(document.page_count, version, document.members))
         return cast(Result, document.info())
@@ -55,7 +59,8 @@ class PageWorker:
         options = request.options
         for name, image in [(None, options.image), *(options.document.variants or {}).items()]:
             own = options._replace(image=image) if name else options
-            document, version = self._documents.open(request.source, own)
+            with span("open"):
+                document, version = self._documents.open(request.source, own)
             drawing = document.draw(request.page, own, self._canvas, token, is_variant=bool(name))
             if request.page == 1 and (
                 warning := document.portfolio_warning(isinstance(request, WritePage))
@@ -75,7 +80,8 @@ class PageWorker:
             elif options.format is None:
                 data = pickle.PickleBuffer(self._encoder.pixels(mode))  # it arrives as a bytearray
             elif options.format != NO_IMAGE:
-                pieces = list(self._encoder.encode(options, mode, geometry.scale))
+                with span("encode"):
+                    pieces = list(self._encoder.encode(options, mode, geometry.scale))
                 if len(pieces) == 1 and not request.options.document.variants:
                     data = pickle.PickleBuffer(memoryview(pieces[0]).toreadonly())  # as bytes
                 else:
@@ -103,11 +109,17 @@ class PageWorker:
             if options.format == NO_IMAGE:
                 pass
             elif name is None and request.options.output.multipage:
-                tiff = self._encoder.tiff_page(self._encoder.mode(options), drawing.geometry.scale)
+                with span("encode"):
+                    tiff = self._encoder.tiff_page(
+                        self._encoder.mode(options), drawing.geometry.scale
+                    )
             else:
-                pieces = self._encoder.encode(
-                    options, self._encoder.mode(options), drawing.geometry.scale
-                )
+                with span("encode"):
+                    mode = self._encoder.mode(options)
+                    pieces = self._encoder.encode(options, mode, drawing.geometry.scale)
+                    is_small = self._canvas.width * self._canvas.height < _STREAMED_PIXELS
+                    if options.format == "png" and is_small:
+                        pieces = list(pieces)
                 kind = f"{name}.{options.format}" if name else str(options.format)
                 contents[kind] = [b"".join(pieces)] if must_copy else pieces
             if drawing.text is not None:
@@ -128,7 +140,8 @@ class PageWorker:
             region=geometry.region if request.options.image.region else None,
         )
         if is_written := to.is_direct or tiff is not None:
-            record = write_page(request, UnwrittenPage(record, contents))
+            with span("write"):
+                record = write_page(request, UnwrittenPage(record, contents))
         record = record._replace(seconds=round(time.monotonic() - began, 4))
         if tiff is not None:
             return HeldPage(record, tiff)

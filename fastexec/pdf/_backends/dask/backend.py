@@ -25,6 +25,7 @@ from fastexec.pdf._notices import notify
 from fastexec.pdf._protocol import BatchRequest, Outcome, Request
 from fastexec.pdf._storage.sources import read_prefix
 from fastexec.pdf.errors import ClusterError, RenderError
+from fastexec.pdf.options import Path
 
 _CHUNK_SECONDS = 0.5
 _LEAST_CHUNK_SECONDS = 0.1  # Dask's own cost for a task is a few milliseconds
@@ -79,6 +80,9 @@ class DaskBackend:
     def count_workers(self) -> int:
         return max(self._count_threads(), 1)
 
+    def trace(self, path: Path) -> contextlib.AbstractContextManager[None]:
+        return self._waiters.trace(path)
+
     def get_stats(self) -> fastexec.ExecutorStats:
         return self._waiters.get_stats()
 
@@ -110,7 +114,12 @@ class DaskBackend:
         reply: Callable[[Task[list[Outcome]]], object],
     ) -> Task[list[Outcome]]:
         return self._waiters.submit(
-            self._run_chunk, reply, priority, args=(requests, priority), token=token
+            self._run_chunk,
+            reply,
+            priority,
+            args=(requests, priority),
+            token=token,
+            name=requests[0].source.name.rpartition("/")[2],
         )
 
     def close(self, cancel_pending: bool) -> None:

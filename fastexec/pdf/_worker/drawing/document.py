@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fastexec import CancellationToken
+from fastexec import CancellationToken, span
 from fastexec.pdf._failures import ONLY_THE_COVER
 from fastexec.pdf._options import NO_IMAGE, Options
 from fastexec.pdf._storage.sources import Contents, Source
@@ -127,7 +127,8 @@ class PdfDocument:
         is_variant: bool = False,
     ) -> Drawing:
         """A variant reuses the last image's parse, and reads no text. Raises RenderError."""
-        page, _, unit, mender, warnings = self._parse(number, options, is_variant)
+        with span("parse"):
+            page, _, unit, mender, warnings = self._parse(number, options, is_variant)
         geometry, view = measure(page, unit, options, self._name, number)
         scene = (
             Scene(page, None, None)
@@ -136,7 +137,9 @@ class PdfDocument:
         )
         losses = list(scene.inventory.losses) if scene.inventory else []
         if options.image.format != NO_IMAGE:
-            if not paint(scene, geometry, view, options.image, self._images, canvas, token):
+            with span("draw"):
+                is_drawn = paint(scene, geometry, view, options.image, self._images, canvas, token)
+            if not is_drawn:
                 raise self._failure(number, "PDFium could not draw it")
             is_empty = not options.image.region and canvas.is_blank()
             if is_empty and (losses or page.has_undecodable_image()):
