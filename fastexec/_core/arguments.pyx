@@ -1,10 +1,10 @@
 # Checking what callers pass, and turning it into C values.
 #
 # Interface:
-#   PRIORITIES, DISPATCHES, STATES, REASONS, NORMAL_PRIORITY, WORKER_DISPATCH, NO_WAIT, PARTIAL, ON_WORKER,
-#     ON_MAIN_SYNCHRONIZED, BY_USER, BY_TIMEOUT, BY_SHUTDOWN, member_index, check_function,
-#     checked_result, checked_message, checked_count, as_seconds, checked_seconds, deadline_after,
-#     checked_deadline
+#   PRIORITIES, DISPATCHES, STATES, REASONS, NORMAL_PRIORITY, WORKER_DISPATCH, NO_WAIT, PARTIAL,
+#     ON_WORKER, ON_MAIN_SYNCHRONIZED, BY_USER, BY_TIMEOUT, BY_SHUTDOWN, member_index,
+#     check_function, checked_result, checked_message, checked_count, as_seconds, checked_seconds,
+#     deadline_after, checked_deadline
 
 from cpython.object cimport PyObject
 from libc.math cimport INFINITY, isnan

@@ -79,6 +79,7 @@ def test_an_await_that_timed_out_leaves_the_task(threads, gate):
 @pytest.mark.parametrize("stack_size", [0, 256 * 1024])
 def test_nesting_too_deep_for_the_stack_raises(wait, stack_size):
     output = run_script(f"""
+        import logging; logging.disable()  # the tasks that it abandons fail unread
         import sys, threading, fastexec
         sys.setrecursionlimit(10**6)
         threading.stack_size({stack_size})

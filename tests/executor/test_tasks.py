@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import gc
+import logging
 import time
 import weakref
 
@@ -227,7 +228,8 @@ def test_an_idle_worker_keeps_no_task_alive(threads):
 
 
 @pytest.mark.parametrize("route", ["result", "exception", "attribute", "token", "callback"])
-def test_cycles_through_a_task_are_collected(threads, route):
+def test_cycles_through_a_task_are_collected(monkeypatch, threads, route):
+    monkeypatch.setattr(logging.getLogger("fastexec"), "disabled", True)  # a record would keep it
     executor = threads(1)
     gate, holder = Gate(), Sentinel()
 

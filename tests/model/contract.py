@@ -1,5 +1,6 @@
 """What an executor must do, with no threads: each change takes full effect at once."""
 
+import itertools
 from dataclasses import dataclass
 
 from fastexec import CancelReason, Dispatch, ExecutorStats, Priority, TaskState
@@ -16,6 +17,9 @@ class Job:
     replies: tuple = ()  # the thread of each
     held: bool = False
     blocked: bool = False
+    attempts: int = 1
+    is_loop: bool = False
+    turn: int = 0  # in its lane
 
 
 class Contract:
@@ -27,6 +31,8 @@ class Contract:
         self.mailbox = []
         self.cancelled_parents = {}
         self.rejected = self.retries = 0
+        self.forks = 0
+        self._turns = itertools.count()
         self.closed = False
         self.most_slots = worker_count
 
@@ -49,12 +55,23 @@ class Contract:
             self.rejected += 1
             return False
         self.jobs.append(job)
+        job.turn = next(self._turns)
         if job.parent in self.cancelled_parents:
             self.cancel(job, self.cancelled_parents[job.parent])
         self._spawn_workers()
         return True
 
+    def fork_and_join(self, count):
+        self.forks += count
+        self.most_slots = max(self.most_slots, self.slots() + 1)  # a join of a stolen one blocks
+
     def finish(self, job, state):
+        if state is TaskState.FAILED and job.runs < job.attempts and job.reason is None:
+            job.state, job.held, job.blocked = TaskState.QUEUED, False, False
+            job.turn = next(self._turns)
+            self.retries += 1
+            self._spawn_workers()
+            return
         job.state, job.blocked = state, False
         if state is TaskState.CANCELLED:
             job.reason = job.reason or CancelReason.USER
@@ -112,8 +129,8 @@ class Contract:
             },
             running_count=len(self.having(held=True, blocked=False)),
             blocked_count=len(self.having(blocked=True)),
-            submitted_count=len(self.jobs),
-            succeeded_count=len(self.having(state=TaskState.SUCCEEDED, held=False)),
+            submitted_count=len(self.jobs) + self.forks,
+            succeeded_count=len(self.having(state=TaskState.SUCCEEDED, held=False)) + self.forks,
             failed_count=len(self.having(state=TaskState.FAILED, held=False)),
             cancelled_count=len(self.having(state=TaskState.CANCELLED, held=False)),
             rejected_count=self.rejected,
@@ -132,5 +149,5 @@ class Contract:
     def _spawn_workers(self):
         self.most_slots = max(self.most_slots, self.slots())
         while self.has_free_slot() and (queued := self.having(state=TaskState.QUEUED)):
-            job = max(queued, key=lambda job: job.priority)  # the first of equals
-            job.state, job.held, job.runs = TaskState.RUNNING, True, 1
+            job = max(queued, key=lambda job: (job.priority, -job.turn))
+            job.state, job.held, job.runs = TaskState.RUNNING, True, job.runs + 1

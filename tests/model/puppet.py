@@ -5,8 +5,10 @@ import threading
 
 import fastexec
 from fastexec import CancelReason, OperationCancelled, TaskState
+from support.kernels import Gate
 
-BLOCK, UNBLOCK = "block", "unblock"
+BLOCK, UNBLOCK, FORK = "block", "unblock", "fork"
+FORKS = 3
 
 
 class Puppet:
@@ -17,13 +19,16 @@ class Puppet:
         self._orders = queue.SimpleQueue()
 
     def tell(self, order):
-        """An order is BLOCK, UNBLOCK, or the state to end in."""
+        """An order is BLOCK, UNBLOCK, FORK, or the state to end in."""
         self._orders.put(order)
 
     def body(self, token):
         self.runs += 1
         order = self._orders.get()
-        while order in (BLOCK, UNBLOCK):
+        while order in (BLOCK, UNBLOCK, FORK):
+            if order == FORK:
+                for child in [fastexec.fork(lambda token: None) for _ in range(FORKS)]:
+                    child.join()
             if order == BLOCK:
                 with fastexec.blocking():
                     order = self._orders.get()
@@ -44,3 +49,19 @@ class Puppet:
         # Not through task.token, which would keep the worker from reusing its token.
         snapshot = self.task.snapshot()
         return snapshot.state, snapshot.cancellation_reason, self.runs, self.replies
+
+
+class LoopPuppet(Puppet):
+    """A parallel loop of one chunk."""
+
+    def __init__(self):
+        super().__init__()
+        self.gate = Gate()
+
+    def tell(self, order):
+        self.gate.failing_start = 0 if order is TaskState.FAILED else -1
+        self.gate.open()
+
+    def observe(self):
+        self.runs = self.gate.entered
+        return super().observe()

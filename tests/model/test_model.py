@@ -10,9 +10,10 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 import fastexec
 from fastexec import CancelReason, Dispatch, Priority, TaskState
 from support.gates import PATIENCE, eventually
+from support.kernels import kernels
 
 from .contract import Contract, Job
-from .puppet import BLOCK, UNBLOCK, Puppet
+from .puppet import BLOCK, FORK, FORKS, UNBLOCK, LoopPuppet, Puppet
 
 PARENTS = range(3)
 worker_counts = st.integers(1, 3)
@@ -68,6 +69,35 @@ class ExecutorMachine(RuleBasedStateMachine):
         with pytest.raises(fastexec.ExecutorShutdown if self.model.closed else fastexec.QueueFull):
             self.executor.submit(puppet.body, **options)
 
+    @precondition(lambda self: self.model.is_idle() and not self.model.closed)
+    @rule(request=requests)
+    def submit_with_retries(self, request):
+        job, puppet, options = self.prepare(*request)
+        job.attempts = 3
+        assert self.model.submit(job)
+        puppet.task = self.executor.submit(puppet.body, retry=fastexec.Retry(3), **options)
+
+    # Free workers look in on a loop, and so for a moment leave a bounded queue less room.
+    @precondition(lambda self: self.model.capacity is None and not self.model.closed)
+    @rule(request=requests)
+    def parallel_for(self, request):
+        job, _, options = self.prepare(*request)
+        job.is_loop = True
+        puppet = self.puppets[job] = LoopPuppet()
+        options |= {"reply": puppet.reply} if "reply" in options else {}
+        assert self.model.submit(job)
+        puppet.task = self.executor.parallel_for(
+            kernels().pass_gate, 1, data=puppet.gate, **options
+        )
+
+    @when_running
+    @rule(pick=picks)
+    def fork_and_join(self, pick):
+        job = choose(self.running(), pick)
+        if not (job.is_loop or job.blocked or job.reason):
+            self.puppets[job].tell(FORK)
+            self.model.fork_and_join(FORKS)
+
     @when_running
     @rule(orders=st.lists(st.tuples(picks, st.none() | outcomes), min_size=2, max_size=6))
     def move_bodies_on(self, orders):
@@ -76,6 +106,10 @@ class ExecutorMachine(RuleBasedStateMachine):
             if not self.running():
                 return
             job = choose(self.running(), pick)
+            if job.attempts > job.runs and self.model.having(state=TaskState.QUEUED):
+                outcome = TaskState.SUCCEEDED  # another free worker would race its return
+            if job.is_loop and outcome is not TaskState.FAILED:
+                outcome = TaskState.SUCCEEDED
             if outcome is None:
                 self.puppets[job].tell(UNBLOCK if job.blocked else BLOCK)
                 self.model.set_blocked(job, not job.blocked)

@@ -1,5 +1,6 @@
 """Inputs, naming, options, and what the command says."""
 
+import json
 import os
 import pty
 import re
@@ -261,3 +262,11 @@ def test_the_parent_loads_neither_pdfium_nor_pillow():
         print([name for name in sys.modules if name.startswith(("pypdfium2", "PIL"))])
     """)
     assert output.split() == ["[]", "[]"]
+
+
+def test_a_trace_shows_each_pages_phases(render):
+    assert render(write_pdf(Path("a.pdf"), Page(), Page()), "--trace", "trace.json").status == 0
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    names = [event["name"] for event in events if event["ph"] == "X"]
+    assert {"a.pdf", "page 1", "page 2", "open"} < set(names)
+    assert [names.count(phase) for phase in ("parse", "draw", "encode", "write")] == [2] * 4

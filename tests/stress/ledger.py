@@ -13,10 +13,11 @@ class Intended(Exception):
 class Entry:
     """One offered task. Any thread may write to it, since each note is one append."""
 
-    __slots__ = ("due", "notes", "task")
+    __slots__ = ("due", "notes", "task", "visits")
 
     def __init__(self):
         self.task = None  # for good, if it was refused
+        self.visits = None  # of each index, if it is a parallel loop
         self.due = []
         self.notes = []
 

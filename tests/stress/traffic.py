@@ -1,5 +1,6 @@
 """Random calls on thread executors that many threads share."""
 
+import array
 import contextlib
 import gc
 import random
@@ -9,6 +10,7 @@ from collections import Counter
 import fastexec
 from fastexec import CancelReason, Dispatch, Priority, futures
 from support.gates import eventually
+from support.kernels import kernels
 
 from .ledger import Intended, Ledger
 
@@ -23,6 +25,8 @@ WEIGHTS = {
     "submit_standard": 250,
     "submit_with_timeout": 30,
     "submit_forker": 60,
+    "submit_with_retries": 40,
+    "parallel_for": 40,
     "continue_task": 200,
     "cancel": 400,
     "cancel_parent": 20,
@@ -46,6 +50,7 @@ class Traffic:
         self.current = [self.open_ledger(lane) for lane in LANES]
         self.parent = fastexec.CancellationTokenSourceEx()
         self.finalized = []
+        self.kernel = kernels().count_visits
         self.recent = [None] * 16
         self.offer(self.current[NATIVE], self.polling)
         self.recent = [next(filter(None, self.recent))] * len(self.recent)
@@ -143,6 +148,33 @@ class Traffic:
         ledger = self.native()
         self.offer(ledger, lambda token, entry: self.forking(token, entry, ledger, 2))
 
+    def submit_with_retries(self):
+        failures = self.random.randrange(3)
+
+        def flaky(token, entry):
+            nonlocal failures
+            if (failures := failures - 1) >= 0:
+                raise LookupError
+            return self.polling(token, entry)
+
+        retry = fastexec.Retry(3, self.random.choice([0, MOMENT]), on=LookupError)
+        self.offer(self.native(), flaky, retry=retry)
+
+    def parallel_for(self):
+        ledger = self.native()
+        entry = ledger.new_entry()
+        entry.visits = array.array("q", bytes(8 * self.random.choice([0, 1, 500])))
+        options = self.options(entry)
+        del options["args"]
+        try:
+            task = ledger.executor.parallel_for(
+                self.kernel, len(entry.visits), data=entry.visits, grain=3, **options
+            )
+        except fastexec.QueueFull, fastexec.ExecutorShutdown:
+            ledger.rejected.append(entry)
+        else:
+            self.accepted(ledger, entry, task)
+
     def offer(self, ledger, body, **options):
         entry = ledger.new_entry()
         task = ledger.executor.try_submit(body, **self.options(entry), **options)
@@ -229,7 +261,9 @@ class Finalizer:
 
 def assert_outcome_is_its_own(entry):
     error = entry.task.exception()
-    if error is None:
+    if entry.visits is not None:
+        assert (error, set(entry.visits) - {1}) == (None, set())
+    elif error is None:
         assert entry.task.result() == id(entry)
         assert "run" in entry.notes
     elif not isinstance(error, Intended):

@@ -55,10 +55,13 @@ def submit_loop(
     body.loop.time_limit = task.time_limit  # the clock would need the GIL to keep it
     task.time_limit = INFINITY
     task.job.loop = &body.loop
+    cdef int64_t chunks = (count + grain - 1) // grain
     if not scheduler.closed:
-        scheduler.spawn_workers((count + grain - 1) // grain)
+        scheduler.spawn_workers(chunks)
         let_workers_fall_asleep(&scheduler.pool)
     offer(task, token, NO_WAIT, True)
+    if load(&body.loop.next) < count:  # with a short idle_timeout, those may have gone again
+        scheduler.spawn_workers(chunks - 1 - load(&body.loop.workers))
     return task
 
 

@@ -245,8 +245,12 @@ cdef class Scheduler(TaskQueue):
         """Start threads for its jobs and `arriving` more. False if the system refuses one."""
         cdef Worker worker
         cdef bint lacking
+        cdef int64_t started = 0
         while True:
             lock(self.pool.mutex)
+            if started >= min(arriving, self.pool.worker_count):  # they may retire as they come
+                arriving = 0
+            started += 1
             lacking = lacks_thread_locked(&self.pool, arriving)
             unlock(self.pool.mutex)
             if not lacking:

@@ -325,7 +325,7 @@ cdef class Worker(WorkerBase):
         try:
             if self.scheduler.failure is not None:
                 raise self.scheduler.copy_of_failure()
-            if task.parent is not None and task.parent.observe():
+            if task.parent is not None and task.job.loop == NULL and task.parent.observe():
                 raise task.parent.error()  # its canceller has yet to reach this task
             if task.extras is not None and task.extras.retry is not None:
                 attempt = Attempt(task)
