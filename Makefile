@@ -85,6 +85,6 @@ $(VENV)/.dev: requirements-dev.txt | $(VENV)/.built
 
 # A peer that does not install is reported as skipped.
 $(VENV)/.peers: | $(VENV)/.dev
-	-$(BIN)/python -m pip install --quiet pdf2image PyMuPDF pylopdf wheel
+	-$(BIN)/python -m pip install --quiet mpire pdf2image PyMuPDF pylopdf wheel
 	-$(BIN)/python -m pip install --quiet --no-build-isolation fastthreadpool
 	touch $@

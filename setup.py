@@ -1,6 +1,7 @@
 """Builds the compiled modules. Everything else is in pyproject.toml."""
 
 import os
+import platform
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
@@ -28,6 +29,9 @@ DIRECTIVES = {
 
 DEBUG = os.environ.get("FASTEXEC_DEBUG") == "1"
 FLAGS = ["-DFASTEXEC_DEBUG", "-Og", "-g1"] if DEBUG else ["-O3", "-g0", "-fno-plt"]
+if platform.machine() == "x86_64":
+    # The generic tuning clears small arrays with `rep stos`, which slows a submit by 5%.
+    FLAGS.append("-mtune=icelake-server")
 
 setup(
     ext_modules=cythonize(

@@ -9,9 +9,7 @@ import pytest
 import fastexec
 from workloads import burst, fibonacci, forking_fibonacci, native_burst
 
-pytestmark = pytest.mark.skipif(
-    getattr(sys, "_is_gil_enabled", lambda: True)(), reason="this interpreter has a GIL"
-)
+pytestmark = pytest.mark.skipif(sys._is_gil_enabled(), reason="this interpreter has a GIL")
 
 
 def test_burst(race):
@@ -42,7 +40,7 @@ def fork_and_join(executor, smallest_fork):
         (
             "Fibonacci of 25, forking at every level",
             functools.partial(fork_and_join, smallest_fork=2),
-            None,
+            1.5,
         ),
     ],
 )

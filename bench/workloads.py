@@ -2,6 +2,12 @@
 
 from fastexec import Dispatch, Priority, fork
 
+TABLE = {number: number for number in range(100_000)}
+
+
+def look_up(token, key):
+    return TABLE[key % 100_000]
+
 
 def identity(x):
     return x

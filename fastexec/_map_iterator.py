@@ -21,11 +21,11 @@ from fastexec._core.errors import OperationCancelled, QueueFull
 from fastexec._core.values import CancelReason
 
 _QUICK = 100e-6  # seconds an item
-_PROOF = 32  # quick items in a row, before any are chunked
-_CHUNK_SECONDS = 1e-3
+_PROOF = 16  # quick items in a row, before any are chunked
+_CHUNK_SECONDS = 2e-3
 _LONGEST_CHUNK_SECONDS = 5e-3  # after which it gives back its other items
-_LARGEST_CHUNK = 8192
-_CHUNKS_PER_WORKER = 4
+_LARGEST_CHUNK = 16384
+_ITEMS_PER_WORKER, _CHUNKS_PER_WORKER = 4, 2  # under way by default. Items vary more in length.
 _ROOM_INTERVAL = 0.05  # how late a cancellation is noticed while the queue is full
 
 type Call = tuple[Callable[..., Any], tuple[object, ...]]
@@ -190,7 +190,8 @@ class MapIterator[T](ItemIterator[T]):
 
     def _send_more(self) -> None:
         plan = self._plan
-        most_chunks = _CHUNKS_PER_WORKER * plan.workers if plan.window is None else math.inf
+        each = _ITEMS_PER_WORKER if self._size == 1 else _CHUNKS_PER_WORKER
+        most_chunks = each * plan.workers if plan.window is None else math.inf
         while self._unsent or (len(self._sent) < most_chunks and self._take_chunk()):
             self._stop.token.throw_if_cancelled()
             if not self._send(self._unsent[0]):
@@ -230,7 +231,7 @@ class MapIterator[T](ItemIterator[T]):
         else:
             seconds = math.inf if plan.chunksize else _LONGEST_CHUNK_SECONDS
             body, args = plan.runner.call_for_many(chunk.items, seconds)
-        began = time.thread_time()
+        began = time.monotonic()
         try:
             chunk.task = plan.submit(
                 body,
@@ -241,7 +242,7 @@ class MapIterator[T](ItemIterator[T]):
             )
         except QueueFull:
             return False
-        chunk.seconds_to_submit = time.thread_time() - began
+        chunk.seconds_to_submit = time.monotonic() - began
         self._sent[chunk.task] = chunk
         return True
 
@@ -307,7 +308,7 @@ class MapIterator[T](ItemIterator[T]):
         if len(chunk.items) > 1:
             each += chunk.seconds_to_submit / len(chunk.items)
         self._quick_in_a_row = (self._quick_in_a_row + len(ran.results)) * (each < _QUICK)
-        limits = [self._quick_in_a_row / 4, _CHUNK_SECONDS / max(each, 1e-9), _LARGEST_CHUNK]
+        limits = [self._quick_in_a_row * 2, _CHUNK_SECONDS / max(each, 1e-9), _LARGEST_CHUNK]
         if self._plan.window is not None:
             limits.append(self._plan.window / (2 * self._plan.workers))
         self._size = max(int(min(limits)), 1) if self._quick_in_a_row >= _PROOF else 1

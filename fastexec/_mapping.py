@@ -83,8 +83,8 @@ class Mapper:
             worker: On processes, it is pickled now, and crosses to each once.
             items: Any iterable. It is read only as results are, on the thread that reads them.
             ordered: With False, each result comes as soon as it is there.
-            window: The most items that are taken and not yet yielded. The default is four tasks'
-                worth for each worker.
+            window: The most items that are taken and not yet yielded. The default is four items,
+                or two chunks, for each worker.
             chunksize: How many items share a task. By default only those that prove quicker than
                 100 µs do. With a timeout or `retry`, none do.
             return_exceptions: Yield an item's error or timeout, and go on. Otherwise it is raised

@@ -59,11 +59,16 @@ cdef inline int member_index(tuple members, value, str name) except -1:
 
 cpdef inline int check_function(value, str name) except -1:
     """Raise TypeError unless calling `value` runs it, as calling an `async def` does not."""
-    if not PyFunction_Check(value):
-        if not callable(value):
-            raise TypeError(f"{name} must be callable, not {type(value).__name__}")
-        while PyMethod_Check(value) or type(value) is PARTIAL:
-            value = value.__func__ if PyMethod_Check(value) else value.func
+    if PyFunction_Check(value) and not is_async(value):
+        return 0
+    return check_any_callable(value, name)
+
+
+cdef int check_any_callable(value, str name) except -1:
+    if not callable(value):
+        raise TypeError(f"{name} must be callable, not {type(value).__name__}")
+    while PyMethod_Check(value) or type(value) is PARTIAL:
+        value = value.__func__ if PyMethod_Check(value) else value.func
     if PyFunction_Check(value) and is_async(value):
         raise TypeError(f"{name} is the async function {value.__qualname__}, and {ASYNC_ADVICE}")
     return 0

@@ -2,11 +2,8 @@
 
 import concurrent.futures
 import importlib
-import os
 import sys
 import unittest
-
-import test
 
 import fastexec.futures
 
@@ -29,7 +26,6 @@ LEFT_OUT = {
 }
 
 # At the top level, so that spawned workers, which import this script, get it too.
-test.__path__ += filter(None, [os.environ.get("CPYTHON_TESTS")])
 for name in ("ThreadPoolExecutor", "ProcessPoolExecutor", "wait", "as_completed"):
     setattr(concurrent.futures, name, getattr(fastexec.futures, name))
 
@@ -39,7 +35,7 @@ def redirect_scripts():
     from test.support import script_helper
 
     run = script_helper.assert_python_ok
-    prelude = f"import test; test.__path__[:] = {test.__path__!r}\n"
+    prelude = f"import sys; sys.path[:] = {sys.path!r}\n"  # it isolates them from PYTHONPATH
     script_helper.assert_python_ok = lambda option, script: run(
         option, prelude + script.replace("from concurrent.futures", "from fastexec.futures")
     )

@@ -31,13 +31,16 @@ async def main(renderer: pdf.Renderer) -> None:
         assert_type(executor.submit(lambda token: "text"), Task[str])
         assert_type(executor.group().submit(lambda token, n: str(n), args=[1]), Task[str])
         assert_type(await task.then(lambda token, length: length / 2), float)
+        assert_type(next(executor.map(measure, ["text"])), int)
     assert_type(fastexec.ProcessExecutor().submit(measure, args=("text",)).result(), int)
     assert_type(futures.ThreadPoolExecutor().submit(str.upper, "text").result(), str)
     assert_type(renderer.submit_page("a.pdf", 1), Task[pdf.Page])
 """
 
 POLLING_PROGRAM = """
-import fastexec, polling
+import array, fastexec, polling
+polling.square_all(fastexec.Executor(), values := array.array("d", [2, 3])).result()
+print(list(values) == [4, 9])
 for cls in (fastexec.Executor, fastexec.ProcessExecutor):
     with cls(1) as executor:
         print(executor.submit(polling.count_until_cancelled, timeout=0.5).result() >= 0)
@@ -75,7 +78,6 @@ def test_an_installation_renders_type_checks_and_links_to_cython(distributions, 
     Path(tmp_path, "typed.py").write_text(TYPED_PROGRAM)
     assert tool("mypy", "--strict", "typed.py").startswith("Success")
 
-    [example] = examples("cython")
-    Path(tmp_path, "polling.pyx").write_text(example.code)
+    Path(tmp_path, "polling.pyx").write_text("\n".join(each.code for each in examples("cython")))
     tool("cythonize", "--inplace", "polling.pyx")
-    assert tool("python", "-c", POLLING_PROGRAM).split() == ["True", "True"]
+    assert tool("python", "-c", POLLING_PROGRAM).split() == ["True"] * 3

@@ -5,7 +5,7 @@
 #     increment, replace, fence, sched_yield, Mutex, MUTEX_COUNT, mutexes, lock, unlock, take_latch,
 #     release_latch, next_mutex, mutex_for
 #   debug: locks_held, check_guarded_data, live_parkers, require
-#   monotonic: monotonic
+#   monotonic: monotonic, coarse_monotonic
 #   syscalls: checked_call
 #   compat: variables_of, is_async, has_weakrefs, class_member, FUTURE_STATES
 #   references: adopt, live
@@ -14,7 +14,7 @@
 #     remove_sleeper_locked, wake_one_locked, wake_all_locked, write_byte, read_byte
 #   threads: process_generation, current_greenlet, main_greenlet, main_thread_id, threads_are_green,
 #     green_thread, may_run_signal_handlers, on_main_thread, WorkerBase, ThreadState,
-#     thread_storage, this_thread, worker_here, check_stack
+#     thread_storage, pin_thread_state, this_thread, worker_here, check_stack
 #   callbacks: logger, call_logged, is_meant_for_the_program, log_error
 #   mailbox: mailbox
 #   waiting: Condition, condition_of, wait_until, park_greenlet, wait_for_work, worker_to_cover,

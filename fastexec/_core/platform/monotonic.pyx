@@ -10,10 +10,21 @@ cdef extern from *:
     #define FX_CLOCK CLOCK_MONOTONIC
     #endif
 
-    static inline double fx_monotonic(void) {
+    #ifdef CLOCK_MONOTONIC_COARSE
+    #define FX_COARSE_CLOCK CLOCK_MONOTONIC_COARSE
+    #else
+    #define FX_COARSE_CLOCK FX_CLOCK
+    #endif
+
+    #define fx_monotonic() fx_read_clock(FX_CLOCK)
+    #define fx_coarse_monotonic() fx_read_clock(FX_COARSE_CLOCK)
+
+    static inline double fx_read_clock(clockid_t clock) {
         struct timespec now;
-        clock_gettime(FX_CLOCK, &now);
+        clock_gettime(clock, &now);
         return now.tv_sec + now.tv_nsec * 1e-9;
     }
     """
     double monotonic "fx_monotonic" () noexcept nogil
+    # It is several times quicker, and some milliseconds behind.
+    double coarse_monotonic "fx_coarse_monotonic" () noexcept nogil

@@ -21,8 +21,12 @@ cdef extern from * nogil:
         }
         return (char*)__builtin_frame_address(0) < limit;
     }
+
+    static __thread PyObject* fx_worker_state;
     """
     bint stack_is_low "fx_stack_is_low" ()
+    # A working system thread's ThreadState. Looking it up would touch objects that all share.
+    PyObject* worker_state "fx_worker_state"
 
 
 cdef uint8_t process_generation = 0  # how many forks lie between the first process and this one
@@ -111,7 +115,15 @@ cdef inline object thread_storage():
     return thread_locals if greenlet is None else greenlet
 
 
+cdef inline void pin_thread_state(ThreadState state) noexcept:
+    """The caller keeps it alive until it pins None."""
+    global worker_state
+    worker_state = NULL if state is None or current_greenlet is not None else <PyObject*>state
+
+
 cdef ThreadState this_thread():
+    if worker_state != NULL and current_greenlet is None:
+        return <ThreadState>worker_state
     storage = thread_storage()
     state = getattr(storage, "fastexec_state", None)
     if state is None:

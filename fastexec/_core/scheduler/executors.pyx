@@ -35,8 +35,7 @@ cdef class NativeExecutorBase(ExecutorBase):
         ValueError for a bad argument. docs/executor.md describes every option.
         """
         cdef TaskCore task = native_task(
-            scheduler_of(self), with_keywords(worker, kwargs), reply, priority, dispatch, args,
-            timeout,
+            scheduler_of(self), worker, reply, priority, dispatch, args, timeout, kwargs
         )
         set_options(task, name, retry)
         if affinity is not None or translate_error is not None:
@@ -51,8 +50,7 @@ cdef class NativeExecutorBase(ExecutorBase):
     ):
         """Like submit(), but return None if the queue is full or the executor is shut down."""
         cdef TaskCore task = native_task(
-            scheduler_of(self), with_keywords(worker, kwargs), reply, priority, dispatch, args,
-            timeout,
+            scheduler_of(self), worker, reply, priority, dispatch, args, timeout, kwargs
         )
         set_options(task, name, retry)
         if affinity is not None or translate_error is not None:
@@ -114,10 +112,12 @@ cpdef inline Scheduler scheduler_of(ExecutorBase executor):
 
 
 cdef inline TaskCore native_task(
-    Scheduler scheduler, worker, reply, priority, dispatch, args, timeout
+    Scheduler scheduler, worker, reply, priority, dispatch, args, timeout, kwargs
 ):
     check_function(worker, "worker")
     cdef TaskCore task = scheduler.new_task(worker, args if type(args) is tuple else as_tuple(args))
+    if kwargs is not None:
+        task.function = PARTIAL(worker, **kwargs)
     if priority is not NORMAL_PRIORITY:
         task.job.priority = member_index(PRIORITIES, priority, "priority")
     if dispatch is not WORKER_DISPATCH:
@@ -127,19 +127,12 @@ cdef inline TaskCore native_task(
         task.reply = reply
         task.job.reply_pending = True
     if timeout is not None:
-        task.time_limit = checked_seconds(timeout, "timeout")
+        extras_of(task).time_limit = checked_seconds(timeout, "timeout")
     if scheduler.in_processes:
         attach_payload(task, None, True)
     else:
         task.call_state = snapshot_context(scheduler)
     return task
-
-
-cdef inline object with_keywords(worker, kwargs):
-    if kwargs is None:
-        return worker
-    check_function(worker, "worker")
-    return PARTIAL(worker, **kwargs)
 
 
 cdef inline int set_options(TaskCore task, name, retry) except -1:

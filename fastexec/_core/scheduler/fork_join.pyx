@@ -12,12 +12,11 @@ def fork(worker, /, *args):
     if forker is None or parent is None:
         raise RuntimeError("fork() must be called from the body of a task that runs on a thread")
     check_function(worker, "worker")
-    cdef Scheduler scheduler = forker.scheduler
     cdef Pool* pool = forker.pool
-    cdef TaskCore task = scheduler.numbered_task(worker, args, next_fork_id(forker))
+    cdef TaskCore task = forker.scheduler.numbered_task(worker, args, next_fork_id(forker))
     task.origin = <TaskCore>forker.job.task
     task.job.priority = forker.job.priority
-    task.call_state = snapshot_context(scheduler)
+    task.call_state = snapshot_context(forker.scheduler)
     if task.origin.scope is not None:
         (<Scope>task.origin.scope).add(task, True)
     task.link(parent)
@@ -38,7 +37,7 @@ def fork(worker, /, *args):
     if halted:
         task.cancel_now(BY_SHUTDOWN, SHUTDOWN_MESSAGE, True)
     elif lacks_thread:
-        scheduler.spawn_workers()
+        forker.scheduler.spawn_workers()
     return task
 
 

@@ -12,6 +12,7 @@ from cpython.memoryview cimport PyMemoryView_GET_BUFFER
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_CheckExact, PyCapsule_GetName, PyCapsule_GetPointer
 from cpython.ref cimport Py_INCREF, Py_XINCREF
+from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.stdlib cimport abort

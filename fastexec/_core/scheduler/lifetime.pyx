@@ -83,6 +83,7 @@ def forget_parent_process():
     cdef Scheduler scheduler
     process_generation += 1
     become_main_thread()
+    pin_thread_state(None)
     thread_storage().fastexec_state = None
     store(&process_stage, ALIVE)
     for scheduler in all_schedulers():

@@ -38,7 +38,7 @@ def submit_loop(
     reply, priority, dispatch, token, timeout, name,
 ):
     cdef LoopBody body = LoopBody.__new__(LoopBody)
-    cdef TaskCore task = native_task(scheduler, body, reply, priority, dispatch, (), timeout)
+    cdef TaskCore task = native_task(scheduler, body, reply, priority, dispatch, (), timeout, None)
     set_options(task, name, None)
     task.own_token = new_token()
     cdef CancellationToken parent = task.own_token
@@ -52,8 +52,8 @@ def submit_loop(
     body.loop.cancel_flags[0] = &task.own_token.record.flag.is_set
     body.loop.cancel_flags[1] = &parent.record.flag.is_set
     body.loop.deadline = INFINITY
-    body.loop.time_limit = task.time_limit  # the clock would need the GIL to keep it
-    task.time_limit = INFINITY
+    body.loop.time_limit = task.extras.time_limit  # the clock would need the GIL to keep it
+    task.extras.time_limit = INFINITY
     task.job.loop = &body.loop
     cdef int64_t chunks = (count + grain - 1) // grain
     if not scheduler.closed:

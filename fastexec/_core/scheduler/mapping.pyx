@@ -14,16 +14,10 @@ cdef class ItemIterator:
         return GenericAlias(cls, item)
 
     def __iter__(self):
-        return self
+        return DirectIterator(self)
 
     def __next__(self):
-        while True:
-            with cython.critical_section(self):
-                if self.position < len(self.items):
-                    item, self.items[self.position] = self.items[self.position], None
-                    self.position += 1
-                    return item
-            self._refill()
+        return next_item(self)
 
     def _hold(self, list items):
         with cython.critical_section(self):
@@ -32,6 +26,32 @@ cdef class ItemIterator:
     def _holds_items(self):
         with cython.critical_section(self):
             return self.position < len(self.items)
+
+
+@cython.final
+cdef class DirectIterator:
+    """What a `for` loop uses, since it would call a subclass's __next__() by name."""
+
+    cdef ItemIterator source
+
+    def __cinit__(self, ItemIterator source not None):
+        self.source = source
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        return next_item(self.source)
+
+
+cdef inline object next_item(ItemIterator source):
+    while True:
+        with cython.critical_section(source):
+            if source.position < len(source.items):
+                item, source.items[source.position] = source.items[source.position], None
+                source.position += 1
+                return item
+        source._refill()
 
 
 def take_items(iterator, Py_ssize_t count, double seconds, list items):
@@ -60,11 +80,11 @@ def run_item(CancellationToken token, worker, item):
 def run_items(CancellationToken token, worker, list items, bint stops_at_error, double seconds):
     """The first few items' results, their errors by position, and the seconds that they took."""
     cdef double began = monotonic()
-    cdef double now = began
+    cdef double stop_at = coarse_monotonic() + seconds
     cdef list results = []
     cdef dict errors = {}
     for item in items:
-        if results and (now - began > seconds or token.observe() or not next_step_of(token)):
+        if results and (coarse_monotonic() > stop_at or token.observe() or not next_step_of(token)):
             break
         try:
             results.append(checked_result(worker(token, item)))
@@ -73,5 +93,4 @@ def run_items(CancellationToken token, worker, list items, bint stops_at_error, 
             results.append(None)
             if stops_at_error:
                 break
-        now = monotonic()
-    return results, errors, now - began
+    return results, errors, monotonic() - began

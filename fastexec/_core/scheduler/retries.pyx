@@ -20,7 +20,7 @@ cdef class Attempt(Alarm):
         if self.task.extras.failed_attempts == self.number:  # or it would stop the next attempt
             job.stop_request = max(job.stop_request, KILL_AFTER_GRACE)
         unlock(pool_of(self.task).mutex)
-        message = f"the task ran for more than {self.task.time_limit:g} s"
+        message = f"the task ran for more than {self.task.extras.time_limit:g} s"
         return self.token.cancel(BY_TIMEOUT, message, pending)
 
     cdef object pause_after(self, error):

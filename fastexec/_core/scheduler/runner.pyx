@@ -23,7 +23,7 @@ cdef class Runner:
         thread.token = token
         try:
             if context is not None:
-                return checked_result(call_with_token(task.function, token, task.arguments))
+                return checked_result(call_with_token(task, token))
             if task.call_state is not None:
                 return task.function(*unpack_arguments(task.arguments), **<dict>task.call_state)
             if type(task.arguments) is tuple:
@@ -38,13 +38,23 @@ cdef class Runner:
         """Release whatever it holds."""
 
 
-cdef inline object call_with_token(function, token, arguments):
-    if type(arguments) is not tuple:
-        return function(token, arguments)
-    cdef tuple args = <tuple>arguments
-    if len(args) == 0:
-        return function(token)
-    return function(token, args[0], args[1]) if len(args) == 2 else function(token, *args)
+cdef extern from "Python.h":
+    object PyObject_Vectorcall(PyObject* function, PyObject** args, size_t count, PyObject* names)
+
+
+cdef inline object call_with_token(TaskCore task, token):
+    """It borrows the function, which other threads' tasks are likely to be counting too."""
+    cdef PyObject* args[4]
+    cdef Py_ssize_t count = 1
+    cdef Py_ssize_t index
+    args[0], args[1] = <PyObject*>token, <PyObject*>task.arguments
+    if type(task.arguments) is tuple:
+        count = len(<tuple>task.arguments)
+        if count > 3:
+            return task.function(token, *<tuple>task.arguments)
+        for index in range(count):
+            args[index + 1] = PyTuple_GET_ITEM(task.arguments, index)
+    return PyObject_Vectorcall(<PyObject*>task.function, args, count + 1, NULL)
 
 
 def stop_request_of(TaskCore task):

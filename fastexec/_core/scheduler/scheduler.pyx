@@ -100,7 +100,12 @@ cdef class Scheduler(TaskQueue):
     # Admission
 
     cdef inline TaskCore new_task(self, function, tuple args):
-        return self.numbered_task(function, args, increment(&tasks_made))
+        global tasks_made
+        if not FREE_THREADED:  # the GIL guards it, and an atomic addition is far slower
+            tasks_made += 1
+        return self.numbered_task(
+            function, args, increment(&tasks_made) if FREE_THREADED else tasks_made
+        )
 
     cdef inline TaskCore numbered_task(self, function, tuple args, int64_t id):
         cdef TaskCore task = allocate_task()
@@ -111,7 +116,6 @@ cdef class Scheduler(TaskQueue):
         task.owner = self
         task.id = id
         task.job.generation = process_generation
-        task.time_limit = INFINITY
         task.function = function
         task.arguments = pack_arguments(args)
         return task
@@ -217,7 +221,7 @@ cdef class Scheduler(TaskQueue):
         self, TaskCore task, executor, worker, reply, priority, dispatch, args, token, timeout
     ):
         follower = native_task(
-            scheduler_after(task, executor), worker, reply, priority, dispatch, args, timeout
+            scheduler_after(task, executor), worker, reply, priority, dispatch, args, timeout, None
         )
         follow(task, follower, token)
         return follower

@@ -54,9 +54,8 @@ cdef class Scope:
         """Like an executor's, with this scope's settings for those that are None."""
         cdef double max_wait = checked_seconds(queue_timeout, "queue_timeout")
         cdef TaskCore task = native_task(
-            self.scheduler, with_keywords(worker, kwargs), reply,
-            self.priority if priority is None else priority,
-            dispatch, args, self.timeout if timeout is None else timeout,
+            self.scheduler, worker, reply, self.priority if priority is None else priority,
+            dispatch, args, self.timeout if timeout is None else timeout, kwargs,
         )
         set_options(task, name, retry)
         parent = self.token_with(token)
@@ -81,7 +80,7 @@ cdef class Scope:
         if self.scheduler.in_processes:
             attach_payload(task, None, by_hand)
         if self.timeout is not None:
-            task.time_limit = self.timeout
+            extras_of(task).time_limit = self.timeout
         if not self.add(task, even_if_draining):
             return None
         task.link(self.token)

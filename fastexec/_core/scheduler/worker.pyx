@@ -84,10 +84,12 @@ cdef class Worker(WorkerBase):
         if not self.registered:
             return
         self.thread = self.runner.thread = this_thread()
+        pin_thread_state(self.thread)
         try:
             self.work()
             self.runner.close()
         finally:
+            pin_thread_state(None)
             self.thread = self.runner.thread = None
             if self.generation == process_generation:
                 lock(self.pool.mutex)
@@ -329,9 +331,9 @@ cdef class Worker(WorkerBase):
                 raise task.parent.error()  # its canceller has yet to reach this task
             if task.extras is not None and task.extras.retry is not None:
                 attempt = Attempt(task)
-            if task.time_limit != INFINITY:
+            if task.extras is not None and task.extras.time_limit != INFINITY:
                 timeout = timeout_of(task) if attempt is None else attempt
-                clock.arm(timeout, task.job.started_at + task.time_limit)
+                clock.arm(timeout, task.job.started_at + task.extras.time_limit)
             outcome = self.runner.run(task, task.own_token if attempt is None else attempt.token)
         except BaseException as error:
             pause = None if attempt is None else attempt.pause_after(error)

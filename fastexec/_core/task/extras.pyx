@@ -1,4 +1,5 @@
-# What few tasks have, and the logging of a failure that nobody reads.
+# What few tasks have, since a larger task costs a burst more page faults.
+# Also the logging of a failure that nobody reads.
 
 cdef set unread_failures = set()  # weak references
 
@@ -8,6 +9,7 @@ cdef class Extras:
     # Fixed before its task is accepted
     cdef str name
     cdef object retry
+    cdef double time_limit
     # Written by whoever holds the task
     cdef int64_t failed_attempts  # under the pool's lock
     cdef Alarm pause
@@ -43,6 +45,7 @@ cdef inline Extras extras_of(TaskCore task):
     cdef Extras fresh
     if task.extras is None:
         fresh = Extras.__new__(Extras)
+        fresh.time_limit = INFINITY
         fence()  # it is read without a lock
         task.extras = fresh
     return task.extras

@@ -74,9 +74,16 @@ cdef bint start_by_hand(TaskCore task) except -1:
     return task.owner.claim(task)
 
 
+cdef extern from *:
+    """
+    #define fx_new(type, args) ((PyTypeObject*)(type))->tp_new((PyTypeObject*)(type), args, NULL)
+    """
+    object new_instance "fx_new" (PyObject* type, PyObject* args)
+
+
 cdef type TASK_TYPE = Task
 
 
 cdef inline TaskCore allocate_task():
     """Task.__new__() without its checks, which are a sixth of a submit."""
-    return <TaskCore>(<PyTypeObject*>TASK_TYPE).tp_new(TASK_TYPE, <PyObject*>NO_ARGS, NULL)
+    return <TaskCore>new_instance(<PyObject*>TASK_TYPE, <PyObject*>NO_ARGS)

@@ -19,7 +19,6 @@ cdef class TaskCore(Withdrawable):
     cdef TaskOwner owner
     cdef int64_t id
     cdef object scope  # the group or trigger that it belongs to, if any
-    cdef double time_limit
     cdef Extras extras  # or else set once, by whoever holds it
     # Owned by whoever takes it off the queue, who drops them as soon as it can
     cdef object function
@@ -326,5 +325,5 @@ cdef class TaskTimeout(Alarm):
 
     cdef int expire(self, PendingCallbacks pending) except -1:
         self.task.owner.request_stop(self.task, KILL_AFTER_GRACE)
-        message = f"the task ran for more than {self.task.time_limit:g} s"
+        message = f"the task ran for more than {self.task.extras.time_limit:g} s"
         return self.task.request_cancel(BY_TIMEOUT, message, True, pending)
