@@ -10,9 +10,11 @@ from typing import Any, NamedTuple, Self
 from fastexec._core.engine import (
     CancellationToken,
     CancellationTokenSourceEx,
-    Event,
     ItemIterator,
+    Signal,
     Task,
+    blocking,
+    has_no_spare,
     run_item,
     run_items,
     take_items,
@@ -83,12 +85,11 @@ class _Arrivals:
 
     def __init__(self, are_kept: bool) -> None:
         self.tasks: deque[Task[Any]] = deque(maxlen=None if are_kept else 0)
-        self.event = Event() if are_kept else None
+        self.signal = Signal()
 
     def add(self, task: Task[Any]) -> None:
-        if self.event is not None:
-            self.tasks.append(task)
-            self.event.set()
+        self.tasks.append(task)
+        self.signal.set()
 
 
 class MapIterator[T](ItemIterator[T]):
@@ -150,19 +151,26 @@ class MapIterator[T](ItemIterator[T]):
 
     def _try_refill(self) -> bool:
         """Return False at the end."""
-        with self._refilling:
-            try:
-                if self._holds_items() or (not self._is_closed and self._hold_next_results()):
-                    return True
-            except BaseException as error:
-                was_closed = self._is_closed
-                self._end()
-                if isinstance(error, StopIteration):  # it would end the caller's loop in silence
-                    raise RuntimeError("map()'s worker raised StopIteration") from error
-                if not (was_closed and isinstance(error, OperationCancelled)):
-                    raise
+        if not self._refilling.acquire(blocking=False):
+            with blocking():  # the other reader may be waiting for this worker's slot
+                self._refilling.acquire()
+        try:
+            has_results = self._holds_items() or (not self._is_closed and self._hold_next_results())
+            if has_results and not self._is_closed:
+                return True
+        except BaseException as error:
+            was_closed = self._is_closed
+            self._end()
+            if isinstance(error, StopIteration | StopAsyncIteration):  # it would end a loop unseen
+                raise RuntimeError(f"map()'s worker raised {type(error).__name__}") from error
+            if not (was_closed and isinstance(error, OperationCancelled)):
+                raise
+            return False
+        else:
             self._end()
             return False
+        finally:
+            self._refilling.release()
 
     def _end(self) -> None:
         self.close()
@@ -184,6 +192,8 @@ class MapIterator[T](ItemIterator[T]):
         self._adapt(ran, chunk)
         self._put_back(chunk.items[len(ran.results) :], one_by_one=not ran.results)
         self._hold(self._results_in(ran))
+        if self._error is None and len(ran.results) < len(chunk.items):
+            self._error = _cancellation_of(chunk)
         return True
 
     # Going out
@@ -195,8 +205,10 @@ class MapIterator[T](ItemIterator[T]):
         while self._unsent or (len(self._sent) < most_chunks and self._take_chunk()):
             self._stop.token.throw_if_cancelled()
             if not self._send(self._unsent[0]):
-                if self._has_result():
+                if self._chunks[0].task if plan.ordered else self._sent:
                     return
+                for task in self._sent:  # they hold the room, and may need this thread to run
+                    task.wait_for()
                 continue
             self._unsent.popleft()
             if self._is_source_slow and self._has_result():  # which should not wait for more items
@@ -238,7 +250,7 @@ class MapIterator[T](ItemIterator[T]):
                 self._arrivals.add,
                 args=args,
                 token=self._stop.token,
-                queue_timeout=0 if self._has_result() else _ROOM_INTERVAL,
+                queue_timeout=_ROOM_INTERVAL if self._has_nothing_under_way() else 0,
             )
         except QueueFull:
             return False
@@ -255,6 +267,9 @@ class MapIterator[T](ItemIterator[T]):
 
     # Coming back
 
+    def _has_nothing_under_way(self) -> bool:
+        return not self._has_result() and all(task.done() for task in self._sent)
+
     def _has_result(self) -> bool:
         if not self._plan.ordered:
             return bool(self._arrivals.tasks)
@@ -262,14 +277,15 @@ class MapIterator[T](ItemIterator[T]):
         return task is not None and task.done()
 
     def _await_chunk(self) -> _Chunk:
-        if (event := self._arrivals.event) is None:
+        if self._plan.ordered:
             task = self._chunks.popleft().task
             assert task is not None
             task.wait_for()
         else:
             while not self._arrivals.tasks:
-                event.wait()
-                event.clear()
+                # A worker that has no spare must run one itself. In a forked child, this raises.
+                next(iter(self._sent)).wait_for(None if has_no_spare() else 0)
+                self._arrivals.signal.wait()
             task = self._arrivals.tasks.popleft()
         return self._sent.pop(task)
 
@@ -312,3 +328,11 @@ class MapIterator[T](ItemIterator[T]):
         if self._plan.window is not None:
             limits.append(self._plan.window / (2 * self._plan.workers))
         self._size = max(int(min(limits)), 1) if self._quick_in_a_row >= _PROOF else 1
+
+
+def _cancellation_of(chunk: _Chunk) -> OperationCancelled | None:
+    """A chunk that is signalled ends early, and yet succeeds."""
+    assert chunk.task is not None
+    snapshot = chunk.task.snapshot()
+    reason, message = snapshot.cancellation_reason, snapshot.cancellation_message
+    return None if reason is None else OperationCancelled(reason, message or "")

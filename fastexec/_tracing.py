@@ -55,6 +55,8 @@ class Trace:
 
     def close(self) -> None:
         """Raises OSError if any of it could not be written."""
+        if os.getpid() != self._process:  # a thread of the parent may have held the lock
+            return
         with self._lock, self._file:
             self._pending.append("\n]}\n")
             self._flush()
@@ -67,7 +69,7 @@ class Trace:
     def _flush(self) -> None:
         data, self._pending = "".join(self._pending).encode(), []
         try:
-            while data and not (self._file.closed or self._error) and os.getpid() == self._process:
+            while data and not (self._file.closed or self._error):
                 data = data[self._file.write(data) :]
         except OSError as error:
             self._error = error

@@ -1,4 +1,5 @@
 import gc
+import logging
 import tempfile
 import time
 from pathlib import Path
@@ -7,7 +8,7 @@ import pytest
 
 import fastexec
 from fastexec import _default, futures
-from fastexec._core.engine import live_objects
+from fastexec._core.engine import live_objects, log_unread_failures
 from support.gates import PATIENCE, Gate, ProcessGate
 
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus"
@@ -42,6 +43,15 @@ def nothing_is_leaked(request):
         gc.collect()
         time.sleep(0.01)
     assert leaked() == {}
+
+
+@pytest.fixture(autouse=True)
+def unread_failures_stay_with_their_test(nothing_is_leaked):
+    """The collector would otherwise log them in the middle of another."""
+    yield
+    logging.getLogger("fastexec").disabled = True
+    log_unread_failures()
+    logging.getLogger("fastexec").disabled = False
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """map() on processes. Its function crosses once, and an item that cannot cross fails alone."""
 
-import itertools
 import math
+import os
 import pickle
 import time
 from collections.abc import Callable
@@ -12,18 +12,19 @@ from fastexec._core.errors import Crash
 from fastexec._map_iterator import Call, ChunkRunner, Ran
 from fastexec._on_demand import OnDemand
 from fastexec._process.pickling import Codec, PackedError
+from fastexec._process.plain import is_plain
 
 _FUNCTIONS_KEPT = 8
+_SCALARS = {type(None), bool, int, float, str, bytes}
 
-_numbers = itertools.count()
-_functions: dict[int, Callable[..., object]] = {}  # in a worker, by number; least recent first
+_functions: dict[bytes, Callable[..., object]] = {}  # in a worker; least recent first
 _codec = Codec()
 
 
 class ProcessChunkRunner(ChunkRunner):
     def __init__(self, worker: Callable[..., object], stops_at_error: bool) -> None:
         super().__init__(worker, stops_at_error)
-        self._function = next(_numbers), OnDemand(b"".join(_codec.dump(worker, to_worker=True)))
+        self._function = os.urandom(8), OnDemand(b"".join(_codec.dump(worker, to_worker=True)))
 
     def call_for_one(self, item: object) -> Call:
         return _run_one, (*self._function, item)
@@ -37,12 +38,15 @@ class ProcessChunkRunner(ChunkRunner):
             if step or isinstance(failure, Crash):  # the earlier items' results are lost with it
                 return _all_failed(min(step + 1, count), failure)
             return Ran([], {}, 0)  # the items did not arrive, so none has run
-        pickled, length, errors, seconds = task.result()
-        try:
-            results = pickle.loads(pickled)
-        except Exception as error:
-            return _all_failed(length, error)
-        return Ran(results, {at: errors[at].unpack() for at in sorted(errors)}, seconds)
+        plain, apart, packed, seconds = task.result()
+        results = pickle.loads(plain)
+        errors = {position: error.unpack() for position, error in packed.items()}
+        for position, pickled in apart.items():
+            try:
+                results[position] = pickle.loads(pickled)
+            except Exception as error:
+                errors[position] = error
+        return Ran(results, dict(sorted(errors.items())), seconds)
 
 
 def _all_failed(count: int, error: BaseException) -> Ran:
@@ -52,42 +56,39 @@ def _all_failed(count: int, error: BaseException) -> Ran:
 # In the worker
 
 
-def _function(number: int, pickled: OnDemand[bytes]) -> Callable[..., object]:
-    _functions[number] = function = _functions.pop(number, None) or pickle.loads(pickled.get())
+def _function(key: bytes, pickled: OnDemand[bytes]) -> Callable[..., object]:
+    _functions[key] = function = _functions.pop(key, None) or pickle.loads(pickled.get())
     if len(_functions) > _FUNCTIONS_KEPT:
         del _functions[next(iter(_functions))]
     return function
 
 
 def _run_one(
-    token: CancellationTokenEx, number: int, pickled: OnDemand[bytes], item: object
+    token: CancellationTokenEx, key: bytes, pickled: OnDemand[bytes], item: object
 ) -> object:
-    return run_item(token, _function(number, pickled), item)
+    return run_item(token, _function(key, pickled), item)
 
 
 def _run_many(
     token: CancellationTokenEx,
-    number: int,
+    key: bytes,
     pickled: OnDemand[bytes],
     items: list[object],
     stops_at_error: bool,
     most_seconds: float,
-) -> tuple[bytes, int, dict[int, PackedError], float]:
-    function = _function(number, pickled)
+) -> tuple[bytes, dict[int, bytes], dict[int, PackedError], float]:
+    """The plain results, the pickles of the others, the errors, and the seconds."""
+    function = _function(key, pickled)
     began = time.monotonic()
     results, errors, _ = run_items(token, function, items, stops_at_error, most_seconds)
-    try:
-        data = _dump(results)
-    except Exception:
-        for position, result in enumerate(results):
+    apart = {}
+    for position, result in () if _SCALARS.issuperset(map(type, results)) else enumerate(results):
+        if not is_plain(result):
+            results[position] = None
             try:
-                _dump(result)
+                apart[position] = b"".join(_codec.dump(result, to_worker=False))
             except Exception as error:
-                results[position], errors[position] = None, error
-        data = _dump(results)
+                errors[position] = error
+    plain = pickle.dumps(results, pickle.HIGHEST_PROTOCOL)  # here, so that its time counts
     packed = {position: PackedError.of(error, _codec) for position, error in errors.items()}
-    return data, len(results), packed, time.monotonic() - began
-
-
-def _dump(results: object) -> bytes:
-    return b"".join(_codec.dump(results, to_worker=False))
+    return plain, apart, packed, time.monotonic() - began

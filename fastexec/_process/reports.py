@@ -55,8 +55,8 @@ class _Forwarder(logging.Handler):
 
     def handle(self, record: logging.LogRecord) -> bool:
         """With no lock, since a task's thread may wait here for the parent."""
-        if len(logging.root.handlers) > 1 or os.getpid() != _own_process:
-            return False  # the worker has logging of its own
+        if _has_own_handler(logging.getLogger(record.name)) or os.getpid() != _own_process:
+            return False
         try:
             _waiting_records.append(_fields_of(record))
         except Exception:
@@ -68,6 +68,15 @@ class _Forwarder(logging.Handler):
 
 _forwarder = _Forwarder()
 _own_process = 0
+
+
+def _has_own_handler(logger: logging.Logger | None) -> bool:
+    """One that a module adds on import is in the parent too, and would write the record twice."""
+    while logger is not None:
+        if not all(isinstance(each, _Forwarder | logging.NullHandler) for each in logger.handlers):
+            return True
+        logger = logger.parent
+    return False
 
 
 def _fields_of(record: logging.LogRecord) -> dict[str, Any]:

@@ -235,8 +235,8 @@ class ProcessRunner(Runner):
         try:
             worker.channel.exchange(request)
             request.clear()  # to make room for the result
-            while type(reply := worker.channel.load()) is not tuple:
-                worker.channel.exchange(self._answer(reply))
+            if type(reply := worker.channel.load()) is not tuple:
+                reply = self._converse(worker, reply)
         except BaseException as error:
             # Only under a monkey patch can Ctrl-C be raised here, and leave the pipes out of step.
             if worker.channel.broken and not isinstance(error, ChannelBroken):
@@ -247,6 +247,22 @@ class ProcessRunner(Runner):
             self._step = worker.bridge.step
         self._check_memory(worker)
         return reply
+
+    def _converse(self, worker: WorkerProcess, message: Any) -> Any:
+        """Answer a running task's messages, until its reply comes."""
+        watch_at = deadline_after(_WATCH_INTERVAL)
+        while type(message) is not tuple:
+            try:
+                answer = self._answer(message)
+            except BaseException:  # it would take the next task for that answer
+                self._discard_worker()
+                raise
+            if seconds_left(watch_at) <= 0:  # the channel watches only a worker that is silent
+                self._watch()
+                watch_at = deadline_after(_WATCH_INTERVAL)
+            worker.channel.exchange(answer)
+            message = worker.channel.load()
+        return message
 
     def _answer(self, message: Demand | Report) -> list[Any]:
         codec = self._process_set.launcher.codec

@@ -19,6 +19,13 @@ def invert(token, number):
     return 1 / number
 
 
+class TwoPartError(Exception):
+    """It can be pickled, but not unpickled."""
+
+    def __init__(self, first, second):
+        super().__init__(first)
+
+
 class Counted:
     def __init__(self, items):
         self.items, self.taken = iter(items), 0
@@ -140,9 +147,27 @@ def test_only_a_failed_item_is_retried(threads):
     assert runs.total() == 201
 
 
-def test_a_task_can_map_on_its_own_executor(threads):
-    executor = threads(1, max_spare_workers=0)
-    assert executor.submit(lambda token: sum(executor.map(echo, range(99)))).result() == 4851
+@pytest.mark.parametrize("ordered", [True, False])
+@pytest.mark.parametrize("capacity", [None, 2])
+@pytest.mark.parametrize("spares", [0, 1])
+def test_a_task_can_map_on_its_own_executor(threads, spares, capacity, ordered):
+    executor = threads(1, capacity, max_spare_workers=spares)
+    total = executor.submit(lambda token: sum(executor.map(echo, range(999), ordered=ordered)))
+    assert total.result() == sum(range(999))
+
+
+def test_tasks_can_share_one(threads):
+    results = (executor := threads(1)).map(echo, range(99))
+    readers = [executor.submit(lambda token: sum(results)) for _ in range(2)]
+    assert sum(reader.result() for reader in readers) == sum(range(99))
+
+
+def test_a_groups_cancel_stops_a_running_chunk_for_good(threads):
+    group = threads(1).group()
+    results = group.map(lambda token, n: n == 3 and group.cancel(), range(9), chunksize=9)
+    assert len(list(itertools.islice(results, 4))) == 4
+    with pytest.raises(OperationCancelled):
+        next(results)
 
 
 def test_async_for(executors):
@@ -171,6 +196,7 @@ class TestOnProcesses:
     ):
         def body(token, number):
             (tmp_path / str(number)).touch(exist_ok=False)
+            fastexec.next_step()
             return os._exit(1) if number == 13 else number
 
         results = list(processes(2).map(body, range(30), chunksize=10, return_exceptions=True))
@@ -182,6 +208,18 @@ class TestOnProcesses:
         items = [0, 1, threading.Lock(), 3, 4, 5, 6, 7, 8, 9]
         results = list(processes(1).map(body, items, chunksize=5, return_exceptions=True))
         assert [n for n, each in enumerate(results) if each != n] == [2, 7]
+
+    def test_a_result_that_cannot_be_unpickled_fails_alone(self, processes):
+        body = lambda token, n: TwoPartError(1, 2) if n == 2 else n  # noqa: E731
+        results = list(processes(1).map(body, range(5), chunksize=5, return_exceptions=True))
+        assert [type(each) for each in results] == [int, int, TypeError, int, int]
+
+    def test_a_forked_worker_does_not_take_its_parents_function(self, processes):
+        def outer(token, number):
+            with fastexec.ProcessExecutor(1, fork_first=True) as inner:
+                return list(inner.map(lambda token, n: -n, [number]))
+
+        assert list(processes(1).map(outer, [1])) == [[-1]]
 
     def test_the_function_crosses_once(self, processes):
         calls = []

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import sys
 import threading
 import time
 
@@ -113,3 +114,19 @@ class TestWorkerLogs:
         executor = processes(1, initializer=lambda: logging.basicConfig(filename=path))
         executor.submit(lambda token: log.warning("own")).result()
         assert (caplog.messages, path.read_text()) == ([], "WARNING:farm.page:own\n")
+
+    def test_a_task_that_never_stops_logging_is_still_killed(self, processes, monkeypatch):
+        def chatter(token):
+            while True:
+                log.warning("still here")
+
+        monkeypatch.setattr(log, "propagate", False)
+        monkeypatch.setattr(log, "handlers", [logging.NullHandler()])
+        task = processes(1, kill_grace=0).submit(chatter, timeout=0.5)
+        assert (task.wait_for(), task.cancelled()) == (True, True)
+
+    def test_a_handler_that_exits_gives_no_task_anothers_result(self, processes, monkeypatch):
+        monkeypatch.setattr(log, "filters", [lambda record: sys.exit()])
+        executor = processes(1)
+        assert type(executor.submit(lambda token: log.error("fatal")).exception()) is SystemExit
+        assert executor.submit(echo, args=[2]).result() == 2

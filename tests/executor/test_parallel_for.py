@@ -92,6 +92,21 @@ def test_a_cancel_lets_only_the_running_chunks_end(threads, c_gate, how):
     assert c_gate.left == 2
 
 
+def test_it_follows_a_resize(threads, c_gate):
+    gated(executor := threads(1), c_gate)
+    executor.resize(4)
+    eventually(lambda: c_gate.entered == 4)
+    executor.resize(1)
+    c_gate.allowed = 4
+    eventually(lambda: executor.get_stats().thread_count == 1)
+    assert c_gate.entered == 5
+
+
+def test_a_broken_executor_runs_no_chunk(threads):
+    task = gated(threads(1, initializer=lambda: 1 / 0), gate := Gate(allowed=100))
+    assert (type(task.exception()).__name__, gate.entered) == ("BrokenThreadPool", 0)
+
+
 def test_a_timeout(threads):
     with pytest.raises(OperationCancelled, match="TIMEOUT"):
         gated(threads(2), Gate(allowed=1 << 62), 1 << 50, timeout=0.01).result()

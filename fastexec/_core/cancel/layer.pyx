@@ -8,7 +8,7 @@
 #     checked_token
 #   token_sources: TokenLinks, CancellationTokenSourceEx
 #   current: end_body, current_token
-#   shared_tokens: next_step_of
+#   shared_tokens: next_step_of, count_items_as_steps
 
 cimport cython
 from cpython.mem cimport PyMem_RawRealloc

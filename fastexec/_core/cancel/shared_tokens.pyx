@@ -129,6 +129,7 @@ cdef class TokenMirror(Listener):
 @cython.final
 @cython.no_gc_clear
 cdef class SharedToken(CancellationTokenEx):
+    cdef bint steps_are_items
     cdef TokenBridge bridge
 
     cdef bint observe(self) except -1:
@@ -169,7 +170,16 @@ def next_step():
     has. The task's error, even a crash, has a `step` that counts the calls that were True.
     Anywhere else this is always True.
     """
-    return next_step_of(this_thread().token)
+    token = this_thread().token
+    if type(token) is SharedToken and (<SharedToken>token).steps_are_items:
+        return True
+    return next_step_of(token)
+
+
+cdef inline void count_items_as_steps(token) noexcept:
+    """For a chunk of a map, whose worker must not add steps of its own."""
+    if type(token) is SharedToken:
+        (<SharedToken>token).steps_are_items = True
 
 
 cdef inline bint next_step_of(token) except -1:

@@ -63,6 +63,8 @@ cdef void join_loop_locked(Pool* pool, Job* job, double now) noexcept nogil:
         job.started_at = job.started_at or max(now, job.queued_at)
         count_open_loop_locked(pool, job, 1)
         store(&job.state, RUNNING)
+    if pool.is_broken:
+        replace(&job.loop.code, 0, -1)
     job.loop.workers += 1
     pool.loop_slots += 1
     notify_locked(pool)

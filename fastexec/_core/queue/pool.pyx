@@ -51,6 +51,7 @@ cdef struct Pool:
 
     bint closed  # accepts nothing
     bint halted  # starts nothing
+    bint is_broken  # fails every job
 
     int64_t worker_spin_credit
     int64_t waiter_spin_credit
@@ -292,6 +293,8 @@ cdef bint register_thread_locked(Pool* pool, Deque* own) noexcept nogil:
 
 
 cdef inline void retire_locked(Pool* pool, Deque* own) noexcept nogil:
+    if own.is_forking:  # a reply has joined a task that forked
+        stop_forking_locked(pool, own)
     remove_deque(&pool.deques, own)
     pool.threads -= 1
     pool.leaving += 1
@@ -328,3 +331,4 @@ cdef void reset_inherited_pool(Pool* pool) noexcept nogil:
     pool.min_workers = inherited.min_workers
     pool.max_spares = inherited.max_spares
     pool.closed = inherited.closed
+    pool.is_broken = inherited.is_broken

@@ -38,6 +38,12 @@ def may_run_long():
     return True
 
 
+def has_no_spare():
+    """Whether this is a worker whose place no spare would take, if it blocked now."""
+    cdef Worker worker = worker_to_cover()
+    return worker is not None and load(&worker.pool.blocked) >= worker.pool.max_spares
+
+
 def managed_block(blocker):
     """Call `blocker.block()` inside blocking(), until it or `blocker.is_releasable()` is true.
 

@@ -90,6 +90,7 @@ def forget_parent_process():
         reset_inherited_pool(&scheduler.pool)
         scheduler.thread_set = scheduler.thread_set.without_threads()
         scheduler.dependents = set()
+        scheduler.is_tracing, scheduler.trace = False, None
     forget_parents_interests()
     mailbox.forget_parent_process()
     clock.disarm(unpumped_warning)

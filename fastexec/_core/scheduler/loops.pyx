@@ -90,6 +90,7 @@ cdef Job* serve_loops(Pool* pool, Deque* own, Parker* parker, double linger) noe
     Return a job to end. Or else return NULL, as a searcher, when the worker needs the GIL.
     """
     cdef Job* job
+    cdef int64_t worker_count
     cdef double now = monotonic()
     lock(pool.mutex)
     if not remove_sleeper_locked(&pool.sleepers, parker):
@@ -100,10 +101,12 @@ cdef Job* serve_loops(Pool* pool, Deque* own, Parker* parker, double linger) noe
             if job.loop == NULL:
                 break
             join_loop_locked(pool, job, now)
+            worker_count = pool.worker_count
             unlock(pool.mutex)
             own.joined_loop_at = now
             while run_chunk(job.loop) and not is_outranked(pool, job.priority):
-                pass
+                if load(&pool.worker_count) < worker_count:
+                    break
             own.left_loop_at = now = monotonic()
             lock(pool.mutex)
             if leave_loop_locked(pool, job, own):

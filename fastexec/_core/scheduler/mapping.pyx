@@ -83,6 +83,7 @@ def run_items(CancellationToken token, worker, list items, bint stops_at_error, 
     cdef double stop_at = coarse_monotonic() + seconds
     cdef list results = []
     cdef dict errors = {}
+    count_items_as_steps(token)
     for item in items:
         if results and (coarse_monotonic() > stop_at or token.observe() or not next_step_of(token)):
             break

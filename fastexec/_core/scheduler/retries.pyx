@@ -39,8 +39,8 @@ cdef class Pause(Alarm):
 
     cdef int expire(self, PendingCallbacks pending) except -1:
         task = self.task()
-        if task is not None:
-            pending.callbacks.add(resume, task)  # starting a thread is no work for the clock
+        if task is not None and resume(task):
+            pending.callbacks.add(find_thread, task)  # starting one is no work for the clock
         return 0
 
 
@@ -54,19 +54,25 @@ cdef int pause_for(TaskCore task, double seconds) except -1:
         seconds = 0
     if is_done(&task.job):  # its canceller may have come before the alarm was armed
         clock.disarm(pause)
-    elif seconds == 0:
-        resume(task)
+    elif seconds == 0 and resume(task):
+        find_thread(task)
     return 0
 
 
-def resume(TaskCore task):
-    cdef Scheduler scheduler = <Scheduler>task.owner
+cdef bint resume(TaskCore task) except -1:
+    """Return whether its pool lacks a thread."""
+    cdef Pool* pool = pool_of(task)
     cdef double now = monotonic()
-    cdef PendingCallbacks pending
     if task.is_inherited():
-        return
-    lock(scheduler.pool.mutex)
-    resume_locked(&scheduler.pool, &task.job, now)
-    unlock(scheduler.pool.mutex)
+        return False
+    lock(pool.mutex)
+    resume_locked(pool, &task.job, now)
+    cdef bint lacks_thread = lacks_thread_locked(pool, 0)
+    unlock(pool.mutex)
+    return lacks_thread
+
+
+def find_thread(TaskCore task):
+    cdef PendingCallbacks pending
     with PendingCallbacks() as pending:
-        scheduler.find_thread_for(task, pending)
+        (<Scheduler>task.owner).find_thread_for(task, pending)

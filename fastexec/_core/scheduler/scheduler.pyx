@@ -282,6 +282,7 @@ cdef class Scheduler(TaskQueue):
         lock(self.pool.mutex)
         if self.failure is None:
             self.failure = error
+        self.pool.is_broken = True
         unlock(self.pool.mutex)
 
     cdef object copy_of_failure(self):
@@ -294,8 +295,9 @@ cdef class Scheduler(TaskQueue):
         cdef int64_t count = checked_count(worker_count, "worker_count", 1)
         lock(self.pool.mutex)
         resize_locked(&self.pool, count)
+        cdef bint has_loop = self.pool.loops > 0  # which can use every worker
         unlock(self.pool.mutex)
-        self.spawn_workers()
+        self.spawn_workers(count if has_loop else 0)
 
     # Inspection and waiting
 

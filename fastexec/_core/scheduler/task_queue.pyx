@@ -109,9 +109,11 @@ cdef class TaskQueue(TaskOwner):
         cdef double now = monotonic()
         cdef TaskCore origin = None
         cdef bint won = False
-        self.lock_for(task)
-        cdef bint queued = task.job.state == QUEUED
-        if queued or (even_if_running and task.job.state == RUNNING):
+        lock(pool.mutex)
+        cdef bint is_accepted = load(&task.job.state) != NEW  # or it might yet turn private
+        claim_locked(pool, &task.job)
+        cdef bint queued = is_accepted and task.job.state == QUEUED
+        if queued or (is_accepted and even_if_running and task.job.state == RUNNING):
             won = token.publish(reason, message, now)
         if queued:
             withdraw_task_locked(pool, task, CANCELLED, now)
