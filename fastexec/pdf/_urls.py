@@ -4,8 +4,11 @@ import errno
 import functools
 import io
 import re
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import ContextVar
 from typing import IO, Any
 
 lazy import fsspec
@@ -17,16 +20,20 @@ PATIENCE = 60.0
 
 CONNECTIONS = 32
 
+STOPS_THE_RUN = {errno.EKEYREJECTED, errno.ENODEV, errno.EHOSTDOWN}
+"""Bad credentials, a missing bucket, and passing errors that have gone on too long."""
+
+stop: ContextVar[fastexec.CancellationToken | None] = ContextVar("stop", default=None)
+"""Cancels the requests that are made here, as the current task's token does."""
+
+_OF_ONE_OBJECT = {None, "403", "AccessDenied", "InvalidObjectState"}  # S3's codes for a refusal
+_S3 = ("s3://", "s3a://")
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.:-]*)://([^/]*)")
 _LONGEST_PAUSE = 2.0
 _BLOCK_SIZE = 8 << 20
 _LASTING = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
 _PASSING = {None, errno.EIO, errno.EBUSY, errno.EAGAIN, errno.EREMOTEIO, errno.ETIMEDOUT}
 _PASSING_NAMES = re.compile("Connect|Timeout|Payload|Incomplete|HTTPClient")
-
-
-class Unreachable(OSError):
-    """The storage has given only passing errors for too long."""
 
 
 def is_url(path: str) -> bool:
@@ -66,7 +73,7 @@ def _require(protocol: str) -> None:
 def filesystem_of(url: str) -> Any:
     """fsspec keeps one for each process and set of options."""
     options: dict[str, object] = {"use_listings_cache": False}  # other runs write there too
-    if url.startswith(("s3://", "s3a://")):  # botocore allows ten connections
+    if url.startswith(_S3):  # botocore allows ten connections
         configured = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
         options["config_kwargs"] = {"max_pool_connections": CONNECTIONS, **configured}
     return fsspec.url_to_fs(origin_of(url), **options)[0]
@@ -82,10 +89,14 @@ def request[Result](url: str, send: Callable[[Any], Result]) -> Result:
 
     Raises an OSError whose `strerror` is the cause, or OperationCancelled.
     """
+    if "?versionId=" in url:
+        raise OSError(errno.EINVAL, "s3fs would take the end of its name for a version")
     give_up, pause = time.monotonic() + PATIENCE, 0.1
+    tokens = filter(None, [fastexec.current_token(), stop.get()])
+    token = fastexec.CancellationTokenSourceEx(*tokens).token
     while True:
         try:
-            return send(filesystem_of(url))
+            return _until_cancelled(lambda: send(filesystem_of(url)), token)
         except fastexec.OperationCancelled:
             raise
         except Exception as error:  # each protocol's library has errors of its own
@@ -93,11 +104,42 @@ def request[Result](url: str, send: Callable[[Any], Result]) -> Result:
             if not _may_pass(error):
                 raise _lasting(error, cause) from None
             if time.monotonic() > give_up:
-                raise Unreachable(errno.EIO, cause) from None
-        token = fastexec.current_token()
+                raise OSError(errno.EHOSTDOWN, cause) from None
         token.wait_for_cancellation(pause)
-        token.throw_if_cancelled()
         pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+def explained(url: str, error: OSError) -> OSError:
+    """S3 answers a request for an object's size with no reason, so ask for the bucket's listing."""
+    if isinstance(error, PermissionError) and url.startswith(_S3):
+        asked = {"Bucket": origin_of(url).partition("://")[2], "MaxKeys": 1}
+        try:
+            request(url, lambda s3: s3.call_s3("list_objects_v2", **asked))
+        except OSError as reason:
+            return reason if reason.errno in STOPS_THE_RUN else error
+    return error
+
+
+def _until_cancelled[Result](
+    send: Callable[[], Result], token: fastexec.CancellationTokenEx
+) -> Result:
+    """fsspec cannot be interrupted, so it runs on a thread that nobody needs to wait for."""
+    outcome, has_ended = Future[Result](), fastexec.Event()
+
+    def run() -> None:
+        try:
+            outcome.set_result(send())
+        except BaseException as error:
+            outcome.set_exception(error)
+        has_ended.set()
+
+    token.throw_if_cancelled()
+    threading.Thread(target=run, name="fastexec-request", daemon=True).start()
+    with token.register(lambda _: has_ended.set()):
+        has_ended.wait()
+    if not outcome.done():
+        token.throw_if_cancelled()
+    return outcome.result()
 
 
 class _RemoteFile(io.RawIOBase):
@@ -133,15 +175,33 @@ def open_file(url: str) -> IO[bytes]:
     return io.BufferedReader(_RemoteFile(url), _BLOCK_SIZE)
 
 
+def _answer_behind(error: Exception) -> tuple[int, str | None]:
+    """S3's HTTP status and error code, or else 0 and None."""
+    response = getattr(error.__cause__, "response", None)
+    if not isinstance(response, dict):
+        return 0, None
+    status = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+    return status, response.get("Error", {}).get("Code")
+
+
 def _may_pass(error: Exception) -> bool:
+    status, code = _answer_behind(error)
+    if status:
+        return status >= 500 or status in (408, 429) or code == "RequestTimeout"
     if isinstance(error, OSError) and not isinstance(error, _LASTING):
         return error.errno in _PASSING or isinstance(error, ConnectionError)
     return any(_PASSING_NAMES.search(kind.__name__) for kind in type(error).__mro__)
 
 
 def _lasting(error: Exception, cause: str) -> OSError:
-    if isinstance(error, PermissionError) or "Credential" in type(error).__name__:
-        return PermissionError(errno.EACCES, f"access is refused ({cause})")
+    _, code = _answer_behind(error)
+    if "Credential" in type(error).__name__ or "Token" in (code or ""):
+        return PermissionError(errno.EKEYREJECTED, f"access is refused ({cause})")
+    if isinstance(error, PermissionError):
+        number = errno.EACCES if code in _OF_ONE_OBJECT else errno.EKEYREJECTED
+        return PermissionError(number, f"access is refused ({cause})")
+    if code == "NoSuchBucket":
+        return OSError(errno.ENODEV, cause)
     if isinstance(error, FileNotFoundError):
         return FileNotFoundError(errno.ENOENT, cause if " " in cause else "it does not exist")
-    return OSError(getattr(error, "errno", None) or errno.EINVAL, cause)
+    return OSError(errno.EINVAL, cause)

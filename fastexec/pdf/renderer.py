@@ -14,6 +14,7 @@ from fastexec import (
     Priority,
     Task,
 )
+from fastexec.pdf import _urls
 from fastexec.pdf._backends import Backend
 from fastexec.pdf._backends.local import LocalBackend
 from fastexec.pdf._batch.batch import Batch
@@ -218,7 +219,7 @@ class Renderer:
                 progress(record)
 
         if paths:
-            with ResumeState(sink, paths, checked) as state:
+            with _urls.stop.set(token), ResumeState(sink, paths, checked) as state:
                 Batch(self._backend, state, paths, checked, priority, stop, announce).run()
         return report
 

@@ -8,6 +8,7 @@ from fastexec.pdf._batch.tally import Tally
 from fastexec.pdf._batch.verification import damaged_files
 from fastexec.pdf._options.shards import Shard
 from fastexec.pdf._storage.opening import sink_of
+from fastexec.pdf._storage.sinks import Sink
 from fastexec.pdf.errors import FolderError
 from fastexec.pdf.options import Path
 from fastexec.pdf.results import Record
@@ -55,7 +56,15 @@ def status(output: Path, *, verify: bool = False) -> Status:
     Raises:
         FolderError: It cannot be read, or has no manifest of ours.
     """
-    tally = Tally(sink := sink_of(output))
+    sink = sink_of(output)
+    try:
+        return _status_of(sink, verify)
+    finally:
+        sink.forget_listings()
+
+
+def _status_of(sink: Sink, verify: bool) -> Status:
+    tally = Tally(sink)
     Replay(sink, tally.add, tally.add_quickly)
     if not tally.endings:
         raise FolderError(sink.locate("").rstrip("/"), None, "no run has written to it")

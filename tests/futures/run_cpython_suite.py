@@ -10,6 +10,10 @@ import fastexec.futures
 # The rest must pass. None of these tests documented behaviour, except that a crash breaks the
 # pool, which fastexec deliberately does not.
 LEFT_OUT = {
+    "its calls cannot be pickled, so one that has failed may free its worker for the next": [
+        "ForkserverProcessPoolShutdownTest.test_processes_terminate",
+        "SpawnProcessPoolShutdownTest.test_processes_terminate",
+    ],
     "a crash fails one task, and the pool goes on": ["test_killed_child"],
     "a failure to unpickle fails one task, with the error itself": [
         "test_error_at_task_unpickle",

@@ -119,12 +119,24 @@ def test_the_limits(render, monkeypatch, name):
     assert errors_in(render(name))[name] == "it has more than the limit of 2 members"
 
 
+def test_a_damaged_zip_directory_is_reported(render):
+    data = bytearray(Path(write_archive("all.zip", {"a.pdf": ONE, "b.pdf": ONE})).read_bytes())
+    data[data.index(b"PK\1\2") + 33] = 1  # the length of the first entry's comment
+    Path("all.zip").write_bytes(data)
+    assert "cannot be found" in errors_in(render("all.zip"))["all.zip"]
+
+
+def test_a_huge_tar_header_is_not_read(render):
+    outcome = render(write_archive("all.tar.gz", {"a.pdf": ONE, "x" * (2 << 20): b""}))
+    assert (len(outcome.files), "more than 1 MiB" in outcome.messages) == (1, True)
+
+
 def test_a_link_or_a_repeated_name_in_a_tar_is_reported(render):
     with tarfile.open(write_archive("all.tar", {"a.pdf": ONE}), "a") as archive:
         (link := tarfile.TarInfo("b.pdf")).type, link.linkname = tarfile.SYMTYPE, "a.pdf"
         archive.addfile(link)
         archive.addfile(archive.getmember("a.pdf"), io.BytesIO(ONE))
-    assert sorted(errors_in(render("all.tar"))) == ["all.tar/a.pdf", "all.tar/b.pdf"]
+    assert sorted(errors_in(render("all.tar"))) == ["all.tar", "all.tar/b.pdf"]
 
 
 @pytest.mark.parametrize("name", ["all.zip", "all.tar.gz"])
@@ -146,6 +158,12 @@ class TestPortfolios:
         os.remove("out/p/a/page-0002.png")
         again = render("p.pdf")
         assert (again.pages("done"), again.pages("skipped")) == ([2], [1, 1, 1])
+
+    def test_members_with_one_name_keep_apart_under_a_template(self, render):
+        for name in "pq":
+            Path(f"{name}.pdf").write_bytes(portfolio({"a.pdf": ONE}))
+        outcome = render("p.pdf", "q.pdf", "--name={stem}-{page}")
+        assert outcome.files == ["p-1.png", "p/a-1.png", "q-1.png", "q/a-1.png"]
 
     def test_a_bad_member_costs_only_itself(self, render):
         Path("p.pdf").write_bytes(portfolio({"a.pdf": b"junk", "b.pdf": ONE}))

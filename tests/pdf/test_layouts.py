@@ -7,6 +7,7 @@ import pytest
 import webdataset
 
 from fastexec import pdf
+from fastexec.pdf._batch.tar_shards import NewTar
 from support.pdfs import RED_SQUARE, Page, numbered_pages, write_pdf
 from support.rendering import files_in, kill_at_random_moments, samples_in
 
@@ -43,6 +44,9 @@ class TestNames:
     def test_one_that_could_collide_or_leave_is_refused(self, render, template):
         outcome = render("in", "--name", template)
         assert (outcome.status, "name: " in outcome.messages, os.listdir()) == (2, True, ["in"])
+
+    def test_one_that_could_give_a_variant_another_pages_name_is_refused(self, render):
+        assert render("in", "--name={page}/{stem}", "--variant=thumb:dpi=9").status == 2
 
     def test_of_two_with_one_stem_the_second_fails(self, render):
         write_pdf(Path("in/b/x.pdf"))
@@ -127,6 +131,28 @@ class TestTar:
             assert samples_in(files_in("out")) == self.clean(renderer)
         else:
             assert files_in("out") == self.clean(renderer, name="{stem}-{page}")
+
+    def test_another_template_is_refused(self, render):
+        render("in", "--tar=1M")
+        assert render("in", "--tar=1M", "--name={stem}/page-{page:04}").status == 2
+
+    @pytest.mark.parametrize("moment", ["add", "commit"])
+    def test_two_parts_can_rewrite_one_shard_at_once(self, renderer, monkeypatch, moment):
+        for number in range(8):
+            write_pdf(Path(f"in/{number}.pdf"))
+        renderer.render_files("in", "out", tar="1G")
+        step, others = getattr(NewTar, moment), [(1, 2)]
+
+        def let_the_other_part_pass(tar, *arguments):
+            if tar.path == old and others:
+                renderer.render_files("in", "out", tar="1G", dpi=20, shard=others.pop())
+            step(tar, *arguments)
+
+        [old] = files_in("out")
+        monkeypatch.setattr(NewTar, moment, let_the_other_part_pass)
+        renderer.render_files("in", "out", tar="1G", dpi=20, shard=(0, 2))
+        assert (others, samples_in(files_in("out"))) == ([], self.clean(renderer, dpi=20))
+        assert pdf.status("out", verify=True).is_complete
 
     def test_it_makes_no_sense_with_multipage(self, render):
         assert render("in", "--tar=1G", "--multipage").status == 2

@@ -126,6 +126,13 @@ class TestStatus:
         render("in", "--max-side=100")
         assert status() == (0, ["3 pages done, 0 failures, 0 pages unfinished."])
 
+    def test_the_failure_of_a_deleted_file_goes_with_the_next_run(self, render, status):
+        write_pdf(Path("in/a.pdf"))
+        Path("in/b.pdf").write_text("junk")
+        render("in")
+        os.remove("in/b.pdf")
+        assert (status()[0], render("in").status, status()[0]) == (1, 0, 0)
+
     def test_a_warning_is_listed_but_is_not_wrong(self, render, status):
         render(
             write_pdf(

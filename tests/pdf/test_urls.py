@@ -139,6 +139,56 @@ def test_a_lasting_fault_stops_the_run_with_its_cause(render, bucket, monkeypatc
     assert "wrong-secret" not in outcome.messages
 
 
+@pytest.mark.parametrize("layout", [[], ["--tar=8K"]])
+def test_a_signal_stops_a_run_whose_server_hangs(minio, bucket, layout):
+    for number in range(40):
+        minio.files.pipe_file(f"{bucket}/in/{number}.pdf", make_pdf(*numbered_pages(50)))
+    arguments = (f"{bucket}/in", "-o", f"{bucket}/out", "--json", *layout)
+    with started("-m", "fastexec", "render", *arguments) as process:
+        process.stdout.readline()
+        with minio.frozen():
+            process.terminate()
+            _, messages = process.communicate(timeout=10)  # s3fs waits 15 s for each answer
+    assert (process.returncode, messages[:12]) == (143, "Interrupted:")
+
+
+@pytest.mark.parametrize("are_named", [False, True])
+def test_credentials_that_expire_stop_the_run(renderer, minio, bucket, are_named):
+    urls = [f"{bucket}/in/{number}.pdf" for number in range(99)]
+    minio.files.pipe(dict.fromkeys(urls, make_pdf(Page())))
+    records = []
+
+    def change_the_secret(record):
+        records.append(record)
+        if len(records) == 1:
+            minio.kill()
+            minio.start(secret="another-secret")
+
+    try:
+        with pytest.raises(pdf.StorageError, match="refused"):
+            renderer.render_files(
+                urls if are_named else f"{bucket}/in", "out", progress=change_the_secret
+            )
+    finally:
+        minio.kill()
+        minio.start()
+    assert {record.status for record in records} == {"done"}
+
+
+def test_a_name_that_the_store_cannot_take_costs_only_itself(renderer, minio, bucket):
+    names = ["é" * 130 + ".pdf", "a?versionId=1.pdf", "good.pdf"]
+    archive = write_archive("all.zip", dict.fromkeys(names, make_pdf(Page())))
+    assert len(renderer.render_files(archive, f"{bucket}/out").failures) == 2
+    assert list(minio.files_in(f"{bucket}/out")) == ["all/good/page-0001.png"]
+
+
+def test_outdated_pages_leave_their_shards(renderer, minio, bucket, clean):
+    renderer.render_files("in", f"{bucket}/out", tar="1G", dpi=20)
+    renderer.render_files("in", f"{bucket}/out", tar="1G", shard="0/2")
+    renderer.render_files("in", f"{bucket}/out", tar="1G")
+    assert samples_in(minio.files_in(f"{bucket}/out")) == clean
+
+
 def test_nodes_need_no_shared_filesystem(minio, bucket, clean, tmp_path):
     with Cluster(tmp_path, 1) as cluster, pdf.Renderer(client=cluster.client) as renderer:
         assert renderer.render_files(f"{bucket}/in", f"{bucket}/out").rendered == 80
@@ -157,7 +207,7 @@ def test_passing_errors_are_retried_but_not_for_ever(monkeypatch):
     assert _urls.request("memory://x", send) == "sent"
     monkeypatch.setattr(_urls, "PATIENCE", 0)
     faults.append(ConnectionResetError("reset"))
-    with pytest.raises(_urls.Unreachable, match="reset"):
+    with pytest.raises(OSError, match="reset"):
         _urls.request("memory://x", send)
 
 

@@ -1,6 +1,8 @@
 """A real S3 server on loopback, with dummy credentials."""
 
+import contextlib
 import os
+import signal
 import socket
 import subprocess
 import urllib.request
@@ -50,8 +52,8 @@ class Minio:
     def __exit__(self, *exc_info):
         self.kill()
 
-    def start(self):
-        settings = {"ROOT_USER": KEY, "ROOT_PASSWORD": SECRET, "UPDATE": "off", "BROWSER": "off"}
+    def start(self, secret=SECRET):
+        settings = {"ROOT_USER": KEY, "ROOT_PASSWORD": secret, "UPDATE": "off", "BROWSER": "off"}
         self._process = subprocess.Popen(
             [
                 *("minio", "server", self._folder / "data", "--quiet"),
@@ -70,6 +72,14 @@ class Minio:
     def kill(self):
         self._process.kill()
         self._process.wait()
+
+    @contextlib.contextmanager
+    def frozen(self):
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def files_in(self, url):
         """Each object's bytes by its name, apart from the manifest."""

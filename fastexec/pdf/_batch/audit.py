@@ -31,7 +31,7 @@ class Audit:
         path, file = place.path(page_file_name(page, kind)), claim.file(kind, page)
         if file is not None and place.in_tar:
             tar = self._index.tar_of(file)
-            is_whole = tar is not None and self._size_of_tar(tar.path) in tar.states
+            is_whole = tar is not None and tar.states_of(self._size_of_tar(tar.path))
             return OutputFile.of(kind, path, file.size, file.checksum) if is_whole else None
         if file is None or (size := self._sink.size_of(path)) is None:
             return None
@@ -59,6 +59,10 @@ class Audit:
             if is_ours:
                 ours.add(name)
         return ours
+
+    @property
+    def has_cut_runs(self) -> bool:
+        return bool(self._cut_runs)
 
     def may_be_from_a_lost_claim(self, path: str) -> bool:
         """It still counts as foreign, so it is replaced only by a file that it is a remnant of."""

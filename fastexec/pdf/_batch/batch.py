@@ -162,7 +162,7 @@ class Batch:
     def _examine(self, found: Found) -> OpenDocument | None:
         """Deal with it here, unless it needs a worker."""
         if isinstance(found, Searched):
-            self._state.clear_failure(found.path)
+            self._state.clear_failures_in(found.path)
             return None
         try:
             if isinstance(found, RenderError):
@@ -191,6 +191,8 @@ class Batch:
         document.reviewed = list(self._state.review(document.named, document.version, page_count))
         if any(isinstance(page, int) for page in document.reviewed):
             return False
+        if document.named.place.is_pattern and self._state.follows_a_kill:
+            self._discard_partials(document)
         self._add_pages(document, PageCount(page_count, document.version))
         members = self._state.members(document.named, document.version)
         self._intake.put_first(self._discovery.members_of(document.named, members))

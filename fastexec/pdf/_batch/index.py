@@ -51,6 +51,7 @@ def place_in(claim: Entry, in_tar: bool) -> Place:
 
 
 class TarState(NamedTuple):
+    size: int
     checksum: int
     dropped: frozenset[str]
     """The keys that have been taken out of it."""
@@ -62,8 +63,11 @@ class Tar:
     def __init__(self, path: str, end_serial: int) -> None:
         self.path = path
         self.end_serial = end_serial  # it has its run's pages from the last one's end to here
-        self.states: dict[int, TarState] = {}  # by size. A run may die before it replaces the file.
+        self.states: list[TarState] = []  # any may be the file, as a rewrite is entered first
         self.outdated: dict[str, Shard] = {}  # by key, the part that has claimed the page again
+
+    def states_of(self, size: int | None) -> list[TarState]:
+        return [state for state in self.states if state.size == size]
 
 
 class Run:
@@ -78,6 +82,7 @@ class Run:
         self.shard = Shard.of(entry.get("shard", "0/1"))
         self.in_tar = entry.get("tar") is not None
         self.tars: list[Tar] = []
+        self.template: str | None = entry.get("name")
         self.first_serial = first_serial
         self.synced_pages = 0
         self.ended = math.inf  # if it was killed, this is when the next run of its part began
@@ -236,7 +241,7 @@ class ManifestIndex:
             tar = self.tars[entry["path"]] = Tar(entry["path"], self._serial)
             self.runs[-1].tars.append(tar)
         checksum = OutputFile.parse_checksum(entry["checksum"])
-        tar.states[entry["bytes"]] = TarState(checksum, frozenset(entry.get("without", ())))
+        tar.states.append(TarState(entry["bytes"], checksum, frozenset(entry.get("without", ()))))
 
     def _outdate_samples(self, place: Place, claim: Claim, pages: Iterable[int]) -> None:
         """A page's files in a tar stand or fall together, since they share a key."""

@@ -17,6 +17,7 @@ class Manifest:
         self.run_id = os.urandom(8).hex()
         self._path = sink.locate("")
         with contextlib.ExitStack() as held, self._writing(FolderError):
+            held.callback(sink.forget_listings)
             shared = held.enter_context(sink.lock(shard))
             replay = Replay(sink, add)
             self.sequence = replay.last_sequence + 1

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +14,7 @@ from fastexec.pdf._batch.audit import Audit
 from fastexec.pdf._batch.checkpoints import Checkpoints
 from fastexec.pdf._batch.index import Claim, ManifestIndex, Notes, StoredFile
 from fastexec.pdf._batch.manifest import Manifest
-from fastexec.pdf._batch.replay import VERSION, Entry, Replay
+from fastexec.pdf._batch.replay import VERSION, Entry
 from fastexec.pdf._failures import ONLY_THE_COVER
 from fastexec.pdf._fonts import digest_of_fonts, font_files, lacks_a_font
 from fastexec.pdf._options import EXTENSIONS, NO_IMAGE, Options
@@ -35,7 +36,7 @@ from fastexec.pdf._storage.transfers import start_transfer
 from fastexec.pdf._versions import pdfium_version
 from fastexec.pdf.errors import FolderError, OutputError, RenderError
 from fastexec.pdf.results import Record
-lazy from fastexec.pdf._batch.tar_shards import drop_outdated_samples
+lazy from fastexec.pdf._batch.outdated_samples import drop_outdated_samples
 
 # Other failures of a whole source come of the call, such as a selection that matches nothing.
 _FAULTS_OF_THE_FILE = {"InvalidDocument", "PasswordError", "PageTimeout", "RenderCrash"}
@@ -64,6 +65,7 @@ class ResumeState:
         self._sink = self.sink = self._manifest.sink
         try:
             self.root = options.output.root or choose_root(inputs, self._index.roots)
+            self._check_template()
             self._begin()
         except BaseException:
             self._manifest.close()
@@ -90,17 +92,24 @@ class ResumeState:
         with contextlib.closing(self._manifest), contextlib.closing(self.checkpoints):
             if exc_type is None:
                 if self._may_have_outdated_samples:
-                    self._sink.forget_listings()
-                    Replay(self._sink, (index := ManifestIndex()).add)
-                    drop_outdated_samples(self._manifest, index.tars.values(), self._run.shard)
+                    drop_outdated_samples(self._manifest, self._run.shard)
                 self.checkpoints.finish()
                 self._end("finished")
                 self._manifest.flush()
             else:  # with no sync, since stopping must be quick
+                self.checkpoints.close()
                 with contextlib.suppress(OutputError, fastexec.OperationCancelled):
                     self._end("stopped")
                     if self._sink.is_remote:
                         start_transfer(self._manifest.flush, timeout=_LAST_WORDS_SECONDS).result()
+
+    def _check_template(self) -> None:
+        """Pages under another template would stay in their shards, perhaps with the same keys."""
+        output = self._options.output
+        others = (run for run in self._index.runs if output.tar and run.template != output.name)
+        if any(self._sink.size_of(tar.path) for run in others for tar in run.tars):
+            cause = f"its tar shards were written with another {self._options.name_of('name')}"
+            raise FolderError(self._sink.locate(""), None, cause)
 
     def _begin(self) -> None:
         entry = {
@@ -321,6 +330,17 @@ class ResumeState:
         if self._index.failed_sources.pop(name, None) is not None:
             record = Record(name, None, "cleared")
             self.write(record if version is None else record.of_version(*version))
+
+    def clear_failures_in(self, folder: str) -> None:
+        """It has been listed, so the failures of it and of its deleted files no longer stand."""
+        self.clear_failure(folder)
+        for name in [name for name in self._index.failed_sources if name.startswith(f"{folder}/")]:
+            if has_vanished(name) and os.path.isdir(os.path.dirname(name)):
+                self.clear_failure(name)
+
+    @property
+    def follows_a_kill(self) -> bool:
+        return self._audit.has_cut_runs
 
     def write(self, record: Record) -> None:
         self._manifest.append(record.to_json())

@@ -8,15 +8,13 @@ import contextlib
 import itertools
 import tarfile
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from fastexec import CancellationToken, Task
-from fastexec.pdf._batch.index import Tar
 from fastexec.pdf._batch.manifest import Manifest
 from fastexec.pdf._batch.replay import Entry
-from fastexec.pdf._options.shards import Shard
 from fastexec.pdf._protocol import UnwrittenPage, WritePage
-from fastexec.pdf._storage.naming import key_of, page_file_name
+from fastexec.pdf._storage.naming import page_file_name
 from fastexec.pdf._storage.sinks import Written, copy_pieces, written_as
 from fastexec.pdf._storage.transfers import start_transfer
 from fastexec.pdf.errors import OutputError
@@ -25,7 +23,7 @@ from fastexec.pdf.results import OutputFile, Record
 _MOST_COMMITS = 2  # under way at once, since for object storage each waits on the local disk
 
 
-class _NewTar:
+class NewTar:
     def __init__(self, manifest: Manifest, path: str) -> None:
         self.path = path
         self.written = Written(0, 0)
@@ -76,8 +74,8 @@ class TarWriter:
         self._size = size
         self._give_up = give_up
         self._numbers = itertools.count()
-        self._tar: _NewTar | None = None
-        self._commits: deque[tuple[Task[None], _NewTar]] = deque()
+        self._tar: NewTar | None = None
+        self._commits: deque[tuple[Task[None], NewTar]] = deque()
         self._agrees_with_manifest = True  # False, if an exception has come between the two
 
     def add(
@@ -92,7 +90,7 @@ class TarWriter:
         self._agrees_with_manifest = False
         if self._tar is None:
             name = f"pages-{self._manifest.run_id}-{next(self._numbers):06}.tar"
-            self._tar = _NewTar(self._manifest, name)
+            self._tar = NewTar(self._manifest, name)
         files = []
         for kind, data in contents.items():
             self._tar.add(path := request.to.place.path(page_file_name(request.page, kind)), data)
@@ -120,6 +118,7 @@ class TarWriter:
             if self._tar is not None:
                 self._tar.discard()
             for commit, tar in self._commits:
+                commit.cancel()
                 commit.wait_for()
                 tar.discard()
 
@@ -127,36 +126,3 @@ class TarWriter:
         while len(self._commits) > leaving or (self._commits and self._commits[0][0].done()):
             self._commits[0][0].result()
             self._commits.popleft()
-
-
-def drop_outdated_samples(manifest: Manifest, tars: Iterable[Tar], shard: Shard) -> None:
-    """Rewrite the shards that hold pages which this part has since claimed again."""
-    sink = manifest.sink
-    for tar in tars:
-        keys = {key for key, part in tar.outdated.items() if part.overlaps(shard)}
-        if not keys or (size := sink.size_of(tar.path)) is None:
-            continue
-        if (state := tar.states.get(size)) is None:  # it is damaged, so none of its pages count
-            sink.remove(tar.path)
-        elif not keys <= state.dropped:
-            _rewrite(manifest, tar.path, state.dropped.union(tar.outdated))
-
-
-def _rewrite(manifest: Manifest, path: str, dropped: frozenset[str]) -> None:
-    with contextlib.ExitStack() as stack:
-        stack.callback((new := _NewTar(manifest, path)).discard)
-        try:
-            file = stack.enter_context(manifest.sink.open_file(path))
-            for member in (old := stack.enter_context(tarfile.open(fileobj=file, mode="r:"))):
-                if key_of(member.name) not in dropped and (data := old.extractfile(member)):
-                    new.add(member.name, data.read())
-        except FileNotFoundError:
-            return  # another part has just taken its last page out
-        except (OSError, tarfile.TarError) as error:
-            cause = f"cannot take its outdated pages out ({error}); remove it, and run again"
-            raise OutputError(manifest.sink.locate(path), None, cause) from None
-        if new.written.size == 0:
-            manifest.sink.remove(path)
-        else:
-            new.end({"without": sorted(dropped)})
-            new.commit()

@@ -160,6 +160,8 @@ def options_for_files(given: dict[str, Any]) -> Options:
         raise ValueError("multipage applies only to the format tiff")
     if output.multipage and (output.name or output.tar):
         raise ValueError("multipage writes a file a document, but name and tar are for pages")
+    if options.document.variants and output.name and templates.ends_with_a_name(output.name):
+        raise ValueError("name: a variant could collide with another page; end it with {page}")
     return options
 
 

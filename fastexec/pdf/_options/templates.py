@@ -40,9 +40,13 @@ def check(value: Any) -> str | None:
     return None if value == DEFAULT else value
 
 
-def with_name(template: str, name: str) -> str:
+def ends_with_a_name(template: str) -> bool:
+    return list(string.Formatter().parse(template))[-1][1] in ("name", "stem")
+
+
+def with_name(template: str, name: str, stem: str) -> str:
     """The template for one document, in which only {page} is left."""
-    values = {"name": name, "stem": name.rpartition("/")[2]}
+    values = {"name": name, "stem": stem}
     pattern = ""
     for text, field, spec, _ in string.Formatter().parse(template):
         text += format(values[field], spec or "") if field in values else ""

@@ -23,6 +23,10 @@ MOST_MEMBERS = 1_000_000
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 _ERRORS = (*_DAMAGE, EOFError, OSError, ValueError, NotImplementedError, RuntimeError)
 _NESTED = "an archive inside an archive is not opened"
+_GAP = "some of its members cannot be found"
+_ZIP_ENTRY = b"PK\1\2"
+_LONG_HEADERS = (b"L", b"K", b"x", b"g", b"X")  # a tar's long names and extended headers
+_LARGEST_HEADER = 1 << 20
 _ENCRYPTED, _UTF_8 = 0x1, 0x800  # a zip member's flags
 _RESOURCE_FORK = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$)")
 
@@ -65,9 +69,11 @@ def _as_render_errors(name: str) -> Iterator[None]:
     try:
         yield
     except _ERRORS as error:
-        if isinstance(error, OSError) and error.strerror:
-            raise read_failure(name, error) from None
+        for each in (error, error.__context__ if _urls.is_url(name) else None):  # zipfile hides it
+            if isinstance(each, OSError) and each.strerror:
+                raise read_failure(name, each) from None
         cause = str(error).splitlines()[0].rstrip(":") if str(error) else "it ends early"
+        cause += ", so any of its pages may be wrong" * cause.startswith("CRC check failed")
         raise InvalidDocument(
             name, None, f"the archive is damaged or unsupported: {cause}"
         ) from None
@@ -98,6 +104,12 @@ def _zip_members(archive: str, file: IO[bytes]) -> Iterator[Member]:
     for info in opened.infolist():
         if not info.is_dir() and _is_wanted(path := _plain(_path_of(info).replace("\\", "/"))):
             yield Member(path, functools.partial(load, f"{archive}/{path}", info))
+    # A damaged length makes zipfile take the entries that follow for a part of one.
+    texts = (
+        info.comment + info.extra + os.fsencode(info.orig_filename) for info in opened.infolist()
+    )
+    if any(_ZIP_ENTRY in text for text in texts):
+        raise InvalidDocument(archive, None, f"the archive is damaged: {_GAP}")
 
 
 def _path_of(info: zipfile.ZipInfo) -> str:
@@ -114,6 +126,17 @@ def _tar_members(archive: str, file: IO[bytes]) -> Iterator[Member]:
 
     class Header(tarfile.TarInfo):
         """tarfile passes over a damaged header, or a missing end, in silence."""
+
+        @property
+        def size(self) -> int:
+            """tarfile reads a long header whole, as soon as it knows this."""
+            if self.type in _LONG_HEADERS and self._size > _LARGEST_HEADER:
+                raise InvalidDocument(archive, None, "it has a header of more than 1 MiB")
+            return self._size
+
+        @size.setter
+        def size(self, size: int) -> None:
+            self._size = size
 
         @classmethod
         def fromtarfile(cls, tar: tarfile.TarFile) -> Self:
@@ -144,5 +167,5 @@ def _tar_members(archive: str, file: IO[bytes]) -> Iterator[Member]:
             if not info.isdir() and _is_wanted(path := _plain(info.name)):
                 yield Member(path, functools.partial(load, f"{archive}/{path}", info))
     if has_gap or not has_end:
-        cause = "some of its members cannot be found" if has_gap else "it is cut short"
+        cause = _GAP if has_gap else "it is cut short"
         raise InvalidDocument(archive, None, f"the archive is damaged: {cause}")

@@ -121,7 +121,7 @@ class Discovery:
             named = NamedSource(
                 source,
                 name,
-                Place.of(name, self._options),
+                Place.of(name, self._options, portfolio.depth + 1),
                 fetch and functools.partial(_in_fetched_portfolio, source, fetch),
                 portfolio.depth + 1,
             )
@@ -178,7 +178,7 @@ class Discovery:
                 self._known += len(more)
 
     def _search_archive(self, archive: str) -> Iterator[Found]:
-        is_empty = True
+        is_empty, repeated = True, None
         try:
             folder = archive_stem(self._below_root(archive))
             if self._take(f"/{archive}", archive) is not None:  # no place begins with "/"
@@ -186,7 +186,13 @@ class Discovery:
             for member in members_of(archive):
                 is_empty = False
                 self._known += 1
-                yield from self._name_member(archive, str(folder), member)
+                if self._take(f"/{archive}/{member.path}", archive) is None:
+                    yield from self._name_member(archive, str(folder), member)
+                else:
+                    repeated = member.path
+            if repeated is not None:
+                cause = f"it has several members named {repeated}, and only the first is drawn"
+                raise InvalidDocument(archive, None, cause)
             if is_empty:
                 raise InvalidDocument(archive, None, "the archive holds no .pdf files")
         except StorageError:

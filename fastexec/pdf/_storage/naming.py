@@ -27,11 +27,13 @@ class Place(NamedTuple):
     in_tar: bool = False
 
     @classmethod
-    def of(cls, name: str, options: OutputOptions) -> Place:
+    def of(cls, name: str, options: OutputOptions, depth: int = 0) -> Place:
+        """A member's stem includes its portfolios', of which it is in `depth`."""
+        stem = "/".join(name.split("/")[-depth - 1 :])
         in_tar = options.tar is not None
         if options.name is None:
             return cls(name, False, in_tar)
-        parent, slash, last = templates.with_name(options.name, name).rpartition("/")
+        parent, slash, last = templates.with_name(options.name, name, stem).rpartition("/")
         if in_tar:  # WebDataset ends a key at the first dot of a member's own name
             last = last.replace("%", "%25").replace(".", "%2E")
         return cls(parent + slash + last, True, in_tar)

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import errno
 import io
 import tempfile
 import threading
@@ -174,7 +175,8 @@ class RemoteSink:
         return self
 
     def forget_listings(self) -> None:
-        self._listings.clear()
+        while self._listings:
+            self._listings.popitem()[1].cancel()
 
     def _ask[Result](self, path: str, send: Callable[[Any, str], Result]) -> Result:
         url = self.locate(path)
@@ -207,10 +209,12 @@ class RemoteSink:
     def _list(self, folder: str) -> dict[str, _Entry]:
         try:
             found = self._ask(folder, lambda store, url: store.ls(url, detail=True))
-        except FileNotFoundError:  # if it is the bucket, the first write says so
+        except FileNotFoundError:
             return {}
         except OSError as error:
-            error_class = FolderError if isinstance(error, PermissionError) else OutputError
+            if folder and error.errno == errno.EINVAL:  # a name that no object can have
+                return {}
+            error_class = OutputError if error.errno == errno.EHOSTDOWN else FolderError
             raise error_class(self.root, None, f"cannot list it: {error.strerror}") from None
         entries = {}
         for info in found:

@@ -10,7 +10,7 @@ from zlib_ng.zlib_ng import crc32
 from fastexec import CancellationToken
 from fastexec.pdf._options.shards import Shard
 from fastexec.pdf._storage.naming import Place
-from fastexec.pdf._urls import Unreachable
+from fastexec.pdf._urls import STOPS_THE_RUN
 from fastexec.pdf.errors import OutputError, RenderError
 
 MANIFEST = "manifest.jsonl"
@@ -19,7 +19,7 @@ RUN_MANIFESTS = "manifests"
 
 READ_SIZE = 1 << 20
 
-_FATAL = {errno.ENOSPC, errno.EDQUOT, errno.EROFS}
+_FATAL = {errno.ENOSPC, errno.EDQUOT, errno.EROFS, *STOPS_THE_RUN}
 
 Pieces = Iterable[bytes | memoryview]
 
@@ -104,7 +104,7 @@ class Sink(Protocol):
         """Its files will soon be asked about."""
 
     def forget_listings(self) -> None:
-        """From now on, answer for what this run has written too."""
+        """Stop those under way, and from now on answer for what this run has written too."""
 
     def size_of(self, path: str) -> int | None: ...
 
@@ -168,8 +168,7 @@ def as_render_errors(
     except ForeignFile as file:
         raise RenderError(*where, f"no run has written {file}; {overwrite} replaces it") from None
     except OSError as error:
-        is_lost = isinstance(error, Unreachable | PermissionError | FileNotFoundError)
-        is_fatal = error.errno in _FATAL or (sink.is_remote and is_lost)
+        is_fatal = error.errno in _FATAL or (sink.is_remote and isinstance(error, PermissionError))
         raise (OutputError if is_fatal else RenderError)(
             *where, f"cannot write to {sink.locate(path)}: {error.strerror}"
         ) from None

@@ -245,7 +245,7 @@ class RemoteSource(NamedTuple):
         try:
             return _urls.request(self.name, send)
         except OSError as error:
-            raise read_failure(self.name, error) from None
+            raise read_failure(self.name, _urls.explained(self.name, error)) from None
 
 
 class EmbeddedSource(NamedTuple):
@@ -336,5 +336,5 @@ def unreadable(error: OSError) -> str:
 
 
 def read_failure(name: str, error: OSError) -> RenderError:
-    error_class = StorageError if isinstance(error, _urls.Unreachable) else InvalidDocument
+    error_class = StorageError if error.errno in _urls.STOPS_THE_RUN else InvalidDocument
     return error_class(name, None, unreadable(error))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import fastexec
 from fastexec import CancellationToken, Task
-from fastexec.pdf._urls import CONNECTIONS
+from fastexec.pdf._urls import CONNECTIONS, stop
 
 
 @functools.cache
@@ -20,7 +20,15 @@ def start_transfer[*Arguments, Result](
     timeout: float | None = None,
     reply: Callable[[Task[Result]], object] | None = None,
 ) -> Task[Result]:
-    return _executor().submit(lambda _: function(*arguments), reply, token=token, timeout=timeout)
+    """With no `token` or `timeout`, it stops when the caller's own requests would."""
+
+    def run(_: CancellationToken) -> Result:
+        stop.set(None)  # its task's token has taken that place
+        return function(*arguments)
+
+    token = stop.get() if token is None and timeout is None else token
+    # A run that stops leaves failures unread, and with a reply those are not logged.
+    return _executor().submit(run, reply or bool, token=token, timeout=timeout)
 
 
 def map_transfers[Item, Result](
