@@ -14,10 +14,10 @@ from typing import NoReturn
 
 from fastexec import pdf
 from fastexec.cli.arguments import Call, StatusCall, parse
-from fastexec.cli.log import Log, is_logged
 from fastexec.cli.terminal import ProgressBar, describe_status, escape, say, summarize
 from fastexec.pdf._notices import notify
 from fastexec.pdf._options import is_command
+lazy from fastexec.cli.log import Log, is_logged
 
 _ALL_DONE, _SOME_FAILED, _WRONG_CALL = 0, 1, 2
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)

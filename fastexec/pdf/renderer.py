@@ -17,8 +17,6 @@ from fastexec import (
 from fastexec.pdf import _urls
 from fastexec.pdf._backends import Backend
 from fastexec.pdf._backends.local import LocalBackend
-from fastexec.pdf._batch.batch import Batch
-from fastexec.pdf._batch.resume import ResumeState
 from fastexec.pdf._options import (
     WorkerOptions,
     checks,
@@ -27,13 +25,15 @@ from fastexec.pdf._options import (
     take,
 )
 from fastexec.pdf._protocol import DrawPage, MeasurePages
-from fastexec.pdf._storage.opening import sink_of
 from fastexec.pdf._storage.sources import Input, Source, source_of
 from fastexec.pdf.document import Document
 from fastexec.pdf.errors import ClusterError, InvalidDocument, RenderError
 from fastexec.pdf.options import FilesOptions, PageOptions, PagesOptions, Path
 from fastexec.pdf.results import DocumentInfo, Page, Record, Report
 from fastexec.pdf.streams import PageStream
+lazy from fastexec.pdf._batch.batch import Batch
+lazy from fastexec.pdf._batch.resume import ResumeState
+lazy from fastexec.pdf._storage.opening import sink_of
 
 if TYPE_CHECKING:
     from distributed import Client

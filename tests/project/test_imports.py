@@ -164,3 +164,14 @@ def test_the_thread_executor_loads_only_the_standard_library():
     public = {name for name in loaded if not name.startswith(("_", "cython"))}
     foreign = public - sys.stdlib_module_names
     assert foreign == {"fastexec"}
+
+
+def test_a_render_worker_defers_the_parts_of_pikepdf_that_it_seldom_uses():
+    said = run_script("""
+        import sys
+        from fastexec.pdf._worker.startup import import_pikepdf_lazily
+        import_pikepdf_lazily()
+        print("pikepdf.models.metadata" in sys.modules, sys.get_lazy_imports())
+        print(dict(sys.modules["pikepdf"].new().open_metadata()))
+    """)
+    assert said.split() == ["False", "normal", "{}"]

@@ -25,6 +25,7 @@ from fastexec import (
 )
 from fastexec.pdf._backends import ChunkPolicy
 from fastexec.pdf._protocol import BatchRequest, Outcome, Request
+from fastexec.pdf._worker.startup import import_pikepdf_lazily
 from fastexec.pdf.errors import PageTimeout, RenderCrash, RenderError
 from fastexec.pdf.options import Path
 
@@ -169,6 +170,7 @@ def _as_render_error(
 def _page_worker() -> PageWorker:
     """As an initializer, this keeps loading out of the first page's time."""
     gc.disable()  # nothing that is loaded will be garbage, now or at exit
+    import_pikepdf_lazily()
     from fastexec.pdf._worker.page_worker import PageWorker
 
     gc.freeze()

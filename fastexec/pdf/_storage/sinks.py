@@ -5,7 +5,7 @@ import errno
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import IO, NamedTuple, Protocol
 
-from zlib_ng.zlib_ng import crc32
+lazy from zlib_ng.zlib_ng import crc32
 
 from fastexec import CancellationToken
 from fastexec.pdf._options.shards import Shard

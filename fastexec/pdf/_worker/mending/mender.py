@@ -11,12 +11,8 @@ lazy from PIL import ImageFont
 
 from fastexec.pdf._options import ImageOptions
 from fastexec.pdf._worker.fonts.catalog import FontCatalog
-from fastexec.pdf._worker.mending.appearances import Appearances
 from fastexec.pdf._worker.mending.colors import apply_gamma, needs_gamma
-from fastexec.pdf._worker.mending.copying import PageCopy
-from fastexec.pdf._worker.mending.layers import fix_states, remove_hidden_text
 from fastexec.pdf._worker.mending.stand_ins import may_need_stand_ins
-from fastexec.pdf._worker.mending.substitution import Substitution
 from fastexec.pdf._worker.reading import objects
 from fastexec.pdf._worker.reading.annotations import (
     Annotation,
@@ -39,6 +35,10 @@ from fastexec.pdf._worker.reading.layers import Layers
 from fastexec.pdf._worker.reading.objects import Obj
 from fastexec.pdf._worker.reading.reader import ObjectReader
 from fastexec.pdf._worker.reading.streams import filters_of, read_content
+lazy from fastexec.pdf._worker.mending.appearances import Appearances
+lazy from fastexec.pdf._worker.mending.copying import PageCopy
+lazy from fastexec.pdf._worker.mending.layers import fix_states, remove_hidden_text
+lazy from fastexec.pdf._worker.mending.substitution import Substitution
 
 _CAPTIONS = {
     "Widget": text_of_field,
