@@ -44,6 +44,7 @@ cdef extern from "<poll.h>" nogil:
 cdef extern from * nogil:
     """
     #include <fcntl.h>
+    #include <sys/mman.h>
     #include <sys/uio.h>
     #include <unistd.h>
 
@@ -55,13 +56,20 @@ cdef extern from * nogil:
         return spliced >= 0 || errno == EAGAIN ? spliced : write(pipe, data, length);
     }
     #define widen_pipe(pipe, size) fcntl(pipe, F_SETPIPE_SZ, size)
+    /* Fresh memory then costs a page fault for each 2 MB, where the system leaves that to us. */
+    static void ask_for_huge_pages(char* data, size_t length) {
+        size_t skipped = -(size_t)data % sysconf(_SC_PAGESIZE);
+        if (length >= 4 << 20) madvise(data + skipped, length - skipped, MADV_HUGEPAGE);
+    }
     #else
     #define splice_to_pipe write
     #define widen_pipe(pipe, size) 0
+    #define ask_for_huge_pages(data, length)
     #endif
     """
     Py_ssize_t splice_to_pipe(int pipe, const char* data, size_t length)
     int widen_pipe(int pipe, int size)
+    void ask_for_huge_pages(char* data, size_t length)
 
 
 cdef enum:
@@ -193,6 +201,7 @@ cdef class Channel:
         self.unread -= count
         if at_hand < count:
             with nogil:
+                ask_for_huge_pages(target, count)
                 self.read_some(target + at_hand, count - at_hand, count - at_hand)
         return count
 
