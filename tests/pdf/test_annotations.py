@@ -155,3 +155,12 @@ class TestFields:
             return draw(renderer, data).to_pil().crop((0, 0, 145, 100)).tobytes()
 
         assert left_half("/Subtype /Stamp /Rect [160 20 290 80]") == left_half("/Subtype /Link")
+
+
+@pytest.mark.parametrize("selection", ["/V (b)", "/V [(b)]"])
+@pytest.mark.parametrize("label", ["Two", "Два"])
+def test_a_list_shows_its_selection(renderer, selection, label):
+    options = f"/Opt [(a) [(b) {text_string(label)}] (c)]"
+    field = f"/Subtype /Widget /FT /Ch /T (x) /Rect [0 0 300 100] /DA (/Helv 20 Tf) {options}"
+    page = draw(renderer, annotated(f"{field} {selection}"))
+    assert [color_at(page, 250, y) == WHITE for y in (88, 65, 42)] == [True, False, True]

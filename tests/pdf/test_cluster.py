@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import signal
 import socket
 import time
@@ -270,3 +271,19 @@ def test_a_long_job_asks_an_adaptive_cluster_to_grow_and_then_lets_it_shrink(own
         with pytest.raises(OperationCancelled):
             batch()
     eventually(lambda: wanted_workers() == 0)
+
+
+def test_a_large_document_is_sent_only_to_a_node_that_lacks_it(own, monkeypatch):
+    document, sizes = pdf.Document(make_pdf(Page(RED_SQUARE + " " * 1_000_000))), []
+    submit = own.client.submit
+
+    def note_size(function, payload, **options):
+        sizes.append(len(pickle.dumps(payload)) > 1_000_000)
+        return submit(function, payload, **options)
+
+    monkeypatch.setattr(own.client, "submit", note_size)
+    with pdf.Renderer(client=own.client) as renderer:
+        pictures = [renderer.submit_page(document, 1).result().data for _ in range(2)]
+        own.client.run(lambda dask_worker: dask_worker.plugins["fastexec"].documents.__init__())
+        pictures.append(renderer.submit_page(document, 1).result().data)
+    assert (sizes, pictures.count(pictures[0])) == ([True, False, False, True], 3)

@@ -94,3 +94,13 @@ def test_calgray_has_its_gamma(renderer, content, image, gamma, level):
 def test_calgray_starts_black(renderer):
     data = one_page(f"/C cs {SQUARE}", f"/ColorSpace << /C {GRAY.format(1)} >>")
     assert color_at(draw(renderer, data), 40, 50) == [0, 0, 0]
+
+
+def test_an_inline_image_has_its_gamma_too(renderer):
+    spaces = f"/ColorSpace << /C {GRAY.format(1)} >>"
+    inline = "300 0 0 100 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /C /F /AHx ID 80> EI"
+    image, fill = (
+        color_at(draw(renderer, one_page(content, spaces)), 40, 50)[0]
+        for content in (inline, f"/C cs 0.502 sc {SQUARE}")
+    )
+    assert 180 < image == pytest.approx(fill, abs=2)

@@ -104,9 +104,6 @@ class Source(Protocol):
     def shared_paths(self) -> tuple[str, ...]:
         """The files that another machine must see in order to read it."""
 
-    def portable(self) -> Source:
-        """Itself, in a form that any pickler can carry to another machine."""
-
 
 class FileSource(NamedTuple):
     name: str
@@ -149,9 +146,6 @@ class FileSource(NamedTuple):
     def shared_paths(self) -> tuple[str, ...]:
         return (self.name,)
 
-    def portable(self) -> FileSource:
-        return self
-
 
 class MemorySource(NamedTuple):
     name: str
@@ -176,18 +170,6 @@ class MemorySource(NamedTuple):
 
     def shared_paths(self) -> tuple[str, ...]:
         return ()
-
-    def portable(self) -> MemorySource:
-        return _PortableMemorySource(*self)
-
-
-class _PortableMemorySource(MemorySource):
-    def __reduce__(self) -> tuple[object, ...]:
-        return _source_with_digest, (self.name, self.digest, self.data.get())
-
-
-def _source_with_digest(name: str, digest: bytes, data: bytes) -> MemorySource:
-    return MemorySource(name, digest, len(data), OnDemand(data))
 
 
 def fetched_source(name: str, version: Version, data: bytes = b"") -> MemorySource:
@@ -238,9 +220,6 @@ class RemoteSource(NamedTuple):
     def shared_paths(self) -> tuple[str, ...]:
         return ()
 
-    def portable(self) -> RemoteSource:
-        return self
-
     def _request(self, send: Callable[[Any], Any]) -> Any:
         try:
             return _urls.request(self.name, send)
@@ -275,9 +254,6 @@ class EmbeddedSource(NamedTuple):
     def shared_paths(self) -> tuple[str, ...]:
         return self.portfolio.shared_paths()
 
-    def portable(self) -> EmbeddedSource:
-        return self._replace(portfolio=self.portfolio.portable())
-
 
 def source_of(given: Input) -> Source:
     """Raises TypeError if it is no path, bytes or binary file."""
@@ -296,7 +272,7 @@ def source_of(given: Input) -> Source:
 
 
 def memory_source(name: str, data: bytes) -> MemorySource:
-    return _source_with_digest(name, hashlib.sha256(data).digest(), data)
+    return MemorySource(name, hashlib.sha256(data).digest(), len(data), OnDemand(data))
 
 
 def _read_file_object(file: IO[bytes], name: str) -> bytes:

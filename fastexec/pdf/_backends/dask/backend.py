@@ -4,6 +4,7 @@ import contextlib
 import importlib.metadata
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from fastexec.pdf._backends.dask.backlog import Backlog
 from fastexec.pdf._backends.dask.node import KEY_PREFIX, run_chunk
 from fastexec.pdf._backends.dask.payload import (
     Chunk,
+    DocumentNotKept,
     Payload,
     UnseenFile,
     installed_version,
@@ -32,6 +34,7 @@ _LEAST_CHUNK_SECONDS = 0.1  # Dask's own cost for a task is a few milliseconds
 _LONGEST_CHUNK_SECONDS = 1.0  # and so the longest that an urgent page waits for one
 _CHUNKS_PER_THREAD = 2  # one runs while the next travels
 _OPENINGS_PER_CHUNK = 64
+_DOCUMENTS_REMEMBERED = 1024
 
 _ANSWER_TIMEOUT = 5.0
 _WORKER_ANSWER_TIMEOUT = 2.0
@@ -65,6 +68,7 @@ class DaskBackend:
         self._memory_limit = memory_limit
         self._census = (0.0, 0)  # when the cluster's threads were counted, and how many they were
         self._next_notice = 0.0
+        self._sent_documents: deque[bytes] = deque(maxlen=_DOCUMENTS_REMEMBERED)  # their digests
         try:
             self._address = self._client.scheduler.address if self._client.scheduler else address
             self._check_versions()
@@ -140,7 +144,10 @@ class DaskBackend:
         self, token: CancellationTokenEx, requests: Sequence[Request[object]], priority: Priority
     ) -> list[Any]:
         chunk = Chunk.of(requests, priority, _LONGEST_CHUNK_SECONDS, self._memory_limit)
-        answer = self._ask(token, Payload(chunk), priority)
+        payload = Payload(chunk, sent_before := set(self._sent_documents.copy()))
+        self._sent_documents += payload.large_documents - sent_before
+        if isinstance(answer := self._ask(token, payload, priority), DocumentNotKept):
+            answer = self._ask(token, Payload(chunk, ()), priority)
         if not isinstance(answer, UnseenFile):
             return list(answer)
         if read_prefix(answer.path) != chunk.prefixes[answer.path]:  # it has changed meanwhile

@@ -12,6 +12,8 @@ from distributed.utils import sync
 from fastexec import CancellationToken, CancellationTokenSourceEx, OperationCancelled, Task
 from fastexec.pdf._backends.dask.payload import (
     Chunk,
+    DocumentNotKept,
+    KeptDocuments,
     Payload,
     UnseenFile,
     installed_version,
@@ -37,6 +39,7 @@ class RendererPlugin(WorkerPlugin):
 
     def __init__(self, threads: int) -> None:
         self._threads = threads
+        self.documents = KeptDocuments()
         # Task threads and the event loop share these, each through one operation at a time.
         self._backends: dict[int | None, LocalBackend] = {}  # by memory limit
         self._stops: dict[object, CancellationTokenSourceEx] = {}  # by task key
@@ -100,12 +103,17 @@ def _after_upload(outcome: object) -> object:
         return error.with_traceback(None)
 
 
-def run_chunk(payload: Payload) -> list[object] | UnseenFile:
+def run_chunk(payload: Payload) -> list[object] | UnseenFile | DocumentNotKept:
     """The Dask task. Running it twice does no harm: each page is written whole, and the same."""
     worker = get_worker()
     if payload.version != installed_version():
         raise ClusterError(version_complaint(worker.address, installed_version(), payload.version))
-    return _plugin_of(worker).run(worker.get_current_task(), payload.open(), worker.address)
+    plugin = _plugin_of(worker)
+    try:
+        chunk = payload.open(plugin.documents)
+    except DocumentNotKept:
+        return DocumentNotKept()
+    return plugin.run(worker.get_current_task(), chunk, worker.address)
 
 
 def _plugin_of(worker: Worker) -> RendererPlugin:

@@ -19,6 +19,7 @@ from fastexec.pdf._worker.reading.captions import (
     flags_of_field,
     is_check_box,
     mark_of_check_box,
+    selected_rows,
     text_of_field,
     text_of_line,
     text_of_note,
@@ -197,6 +198,7 @@ class Appearances:
         pen = Pen(entries, [])
         pen.stroke, pen.fill = objects.numbers(looks, "/BC"), objects.numbers(looks, "/BG")
         kind = objects.name(entries, "/FT")
+        is_list = kind == "Ch" and not flags & FieldFlag.COMBO
         alignment = objects.integer(entries, "/Q", objects.integer(self._form, "/Q"))
         box = TextBox(
             mark_of_check_box(entries) if is_check_box(entries) else text_of_field(entries),
@@ -204,11 +206,8 @@ class Appearances:
             0,
             size,
             CENTER if kind == "Btn" else alignment,
-            is_multiline=bool(
-                flags & FieldFlag.MULTILINE
-                if kind == "Tx"
-                else kind == "Ch" and ~flags & FieldFlag.COMBO
-            ),
+            is_multiline=is_list or (kind == "Tx" and bool(flags & FieldFlag.MULTILINE)),
+            selected=selected_rows(entries) if is_list else None,
             cells=objects.integer(entries, "/MaxLen") if flags & FieldFlag.COMB else 0,
         )
         return _framed(pen, rect, rect, typesetter, box, color, objects.integer(looks, "/R"))

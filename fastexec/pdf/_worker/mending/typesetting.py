@@ -22,6 +22,7 @@ FONT_NAME = "/Text"
 LEFT, CENTER = 0, 1
 
 _LINE_HEIGHT, _ASCENT, _MIDDLE = 1.15, 0.9, 0.3  # in font sizes; the last two from the baseline
+_HIGHLIGHT = "0.6 0.75 0.85"
 _AUTOMATIC_SIZES = range(12, 3, -1)
 _WIDTH_OF_A_MISSING_GLYPH = 500.0
 _WORD = r"[^\s\u2e80-\ud7ff]+\s*|.\s*"  # a line may break after any ideograph
@@ -42,6 +43,8 @@ class TextBox(NamedTuple):
     is_multiline: bool = False
     cells: int = 0
     """If not 0, it is a row of this many, with a character in each."""
+    selected: frozenset[int] | None = None
+    """For a list, whose items are never wrapped: the rows to highlight."""
 
 
 class Typesetter:
@@ -66,7 +69,13 @@ class Typesetter:
             for row, line in enumerate(lines)
             for x, part in self._place(to_visual_order(line.rstrip()), size, box)
         ]
-        return f"BT {FONT_NAME} {operands(size)} Tf {' '.join(shown)} ET"
+        step = size * _LINE_HEIGHT
+        bars = [
+            operands(0, box.height - (row + 1) * step, box.width, step)
+            for row in sorted(box.selected or ())
+        ]
+        highlights = "".join(f"q {_HIGHLIGHT} rg {bar} re f Q " for bar in bars)
+        return f"{highlights}BT {FONT_NAME} {operands(size)} Tf {' '.join(shown)} ET"
 
     def font(self, pdf: Pdf) -> Obj:
         """The font for all that has been set."""
@@ -96,8 +105,9 @@ class Typesetter:
 
     def _wrapped(self, text: str, box: TextBox) -> tuple[float, list[str]]:
         for size in [box.size] if box.size else _AUTOMATIC_SIZES:
-            paragraphs = text.splitlines()
-            lines = [line for each in paragraphs for line in self._wrap(each, box.width / size)]
+            lines = text.splitlines()
+            if box.selected is None:
+                lines = [line for each in lines for line in self._wrap(each, box.width / size)]
             if len(lines) * size * _LINE_HEIGHT <= box.height:
                 break
         return size, lines

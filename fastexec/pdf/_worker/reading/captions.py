@@ -46,12 +46,23 @@ def text_of_field(entries: Obj) -> str:
     if kind == "Btn" and flags & FieldFlag.PUSH_BUTTON:
         return objects.text(objects.dictionary(entries, "/MK"), "/CA")
     if kind == "Ch":
-        options = filter(
-            None, map(objects.as_list, objects.as_list(objects.inherited(entries, "/Opt")))
-        )
-        labels = {objects.as_text(option[0]): objects.as_text(option[-1]) for option in options}
+        labels = _labels_of(entries)
         return labels.get(value, value) if flags & FieldFlag.COMBO else "\n".join(labels.values())
     return "*" * len(value) if flags & FieldFlag.PASSWORD else value
+
+
+def selected_rows(entries: Obj) -> frozenset[int]:
+    """If it is a list box, which of its items are selected, from 0."""
+    values = set(map(objects.as_text, objects.as_list(objects.inherited(entries, "/V"))))
+    return frozenset(row for row, value in enumerate(_labels_of(entries)) if value in values)
+
+
+def _labels_of(entries: Obj) -> dict[str, str]:
+    """A choice's, by their values."""
+    options = filter(
+        None, map(objects.as_list, objects.as_list(objects.inherited(entries, "/Opt")))
+    )
+    return {objects.as_text(option[0]): objects.as_text(option[-1]) for option in options}
 
 
 def text_of_note(entries: Obj) -> str:

@@ -147,7 +147,12 @@ class Inventory:
                 self._cache.uses[key] = found
         if found.damage is not None:
             self.losses[f"part of the page's content {found.damage}"] = None
-        self.has_inline_images |= found.may_have_inline_image
+        if found.may_have_inline_image:  # which names its colour space with no operator
+            self.has_inline_images = True
+            for _, space in objects.dictionary(
+                content.owner_of("/ColorSpace"), "/ColorSpace"
+            ).items():
+                self._add_color_space(space)
         return found.uses
 
     def _add_resource(self, category: str, name: bytes, resource: Obj, content: Content) -> None:
