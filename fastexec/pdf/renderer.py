@@ -208,6 +208,7 @@ class Renderer:
             ]
         )
         sink = sink_of(output)
+        self._backend.check_open()
         stop = CancellationTokenSourceEx(*([] if token is None else [token]))
         report = Report()
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +11,15 @@ from typing import Any, Self, cast
 lazy import asyncio
 
 import fastexec
-from fastexec import CancellationToken, CancellationTokenSourceEx, Priority, QueueFull, Task
+from fastexec import (
+    CancellationToken,
+    CancellationTokenSourceEx,
+    ExecutorShutdown,
+    OperationCancelled,
+    Priority,
+    QueueFull,
+    Task,
+)
 from fastexec.pdf._backends import ROOM_INTERVAL, Backend
 from fastexec.pdf._failures import NOT_TRIED, FailureCount
 from fastexec.pdf._options import Options
@@ -55,10 +64,12 @@ class PageStream[Item]:
         ordered: bool = True,
     ) -> None:
         """A batch yields its errors, and looks further ahead. Any other raises them."""
+        backend.check_open()
+        self._process = os.getpid()
         self._stop = CancellationTokenSourceEx(*([] if token is None else [token]))
         self._backend = backend
         self._sources: Iterator[tuple[object, Source | RenderError]] | None = iter(sources)
-        self._error_of_sources: Exception | None = None  # raised after the pages before it
+        self._last_error: Exception | None = None  # raised after the pages before it
         self._options = options
         self._priority = priority
         self._is_batch = is_batch
@@ -86,26 +97,29 @@ class PageStream[Item]:
 
     async def __anext__(self) -> Item:
         loop = asyncio.get_running_loop()
-        with self._closing_on_error():
-            while True:
-                woken = asyncio.Event()
-                self._waker.wake_loop = lambda woken=woken: loop.call_soon_threadsafe(woken.set)
-                if (item := self._advance()) is not _NOT_READY:
-                    break
+        woken = asyncio.Event()
+        self._waker.loops.add(wake := lambda: loop.call_soon_threadsafe(woken.set))
+        try:
+            while (item := self._advance()) is _NOT_READY:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(self._longest_wait()):
                         await woken.wait()
+                woken.clear()
+        except Exception:  # a read that is cancelled, as by a timeout, has lost nothing
+            self.close()
+            raise
+        finally:
+            self._waker.loops.discard(wake)
         if item is _ENDED:
             raise StopAsyncIteration
         return cast(Item, item)
 
     def close(self) -> None:
         """Cancel the pages that have not been read. Any thread may call this."""
-        self._is_closed = True
+        self._is_closed, self._last_error = True, None
         self._stop.cancel()
         self._waker(None)
-        with self._advancing:
-            self._sources, self._documents = None, []
+        self._sources, self._documents = None, []  # with no lock, as a reader may be in `sources`
         while self._on_close:
             self._on_close.pop()()
 
@@ -151,38 +165,52 @@ class PageStream[Item]:
 
     def _advance(self) -> object:
         """The next item, if one is ready. It never waits for a worker."""
+        if self._process != os.getpid() and self._documents:
+            raise RuntimeError(
+                "this stream is being read by the process that this one was forked from"
+            )
         with self._advancing:
+            self._process = os.getpid()
             self._waker.event.clear()
-            if self._is_closed:
-                return _ENDED
-            self._stop.token.throw_if_cancelled()
-            self._submit_more()
-            item = self._take_item()
-            if item is not _NOT_READY:
-                self._submit_more()  # so that the workers are busy while the reader is
-            elif not self._documents and self._sources is None:
+            try:
+                item = _ENDED if self._is_closed else self._next_item()
+            except OperationCancelled:
+                if not self._is_closed:
+                    raise
+            if self._is_closed or item is _ENDED:
+                error = None if self._is_closed else self._last_error
                 self.close()
-                if self._error_of_sources is not None:
-                    raise self._error_of_sources
+                if error is not None:
+                    raise error
                 return _ENDED
         if isinstance(item, RenderError) and not self._is_batch:
             raise item
         return item
+
+    def _next_item(self) -> object:
+        self._stop.token.throw_if_cancelled()
+        self._submit_more()
+        if (item := self._take_item()) is not _NOT_READY:
+            self._submit_more()  # so that the workers are busy while the reader is
+        return (
+            _ENDED if item is _NOT_READY and not self._documents and self._sources is None else item
+        )
 
     # Going out
 
     def _submit_more(self) -> None:
         """Earlier documents come first, and later ones get the room that is left."""
         window = (4 if self._is_batch else 2) * self._backend.count_workers()
-        ahead, total = 0, sum(map(_load_of, self._documents))
+        documents = self._documents  # which close() may replace at any moment
+        ahead, total = 0, sum(map(_load_of, documents))
         self._is_queue_full = False
         try:
             for index in itertools.count():
-                if index == len(self._documents):
-                    if max(ahead, total) >= window or not self._take_source():
+                if index == len(documents):
+                    if max(ahead, total) >= window or not self._take_source(documents):
                         break
                     total += 1
-                self._open(document := self._documents[index])
+                self._open(document := documents[index])
                 # A document may have turned out long after those behind it took their room.
                 while not document.is_submitted and document.numbers is not None:
                     if ahead + len(document.pages) >= window or (ahead and total >= 2 * window):
@@ -191,17 +219,22 @@ class PageStream[Item]:
                 ahead += _load_of(document)
         except QueueFull:
             self._is_queue_full = True
-        self._documents = [each for each in self._documents if each.pages or not each.is_submitted]
+        except ExecutorShutdown as error:  # the pages that were submitted before it are drawn
+            self._sources, self._last_error = None, error
+            for document in documents[index:]:
+                document.is_submitted = True
+            del documents[index + 1 :]
+        documents[:] = [each for each in documents if each.pages or not each.is_submitted]
 
-    def _take_source(self) -> bool:
+    def _take_source(self, documents: list[_Document]) -> bool:
         try:
-            keyed = None if self._sources is None else next(self._sources, None)
+            keyed = None if (sources := self._sources) is None else next(sources, None)
         except Exception as error:
-            keyed, self._error_of_sources = None, error
+            keyed, self._last_error = None, error
         if keyed is None:
             self._sources = None
             return False
-        self._documents.append(_Document(*keyed))
+        documents.append(_Document(*keyed))
         return True
 
     def _open(self, document: _Document) -> None:
@@ -278,13 +311,13 @@ class _Waker:
 
     def __init__(self) -> None:
         self.event = fastexec.Event()
-        self.wake_loop: Callable[[], object] | None = None
+        self.loops: set[Callable[[], object]] = set()  # a way to wake each reader that awaits
 
     def __call__(self, task: object) -> None:
         self.event.set()
-        if self.wake_loop is not None:
+        for wake in list(self.loops):
             with contextlib.suppress(RuntimeError):  # the loop has closed
-                self.wake_loop()
+                wake()
 
 
 def _load_of(document: _Document) -> int:

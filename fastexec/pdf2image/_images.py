@@ -17,7 +17,7 @@ class _WidenedPpm(PpmImagePlugin.PpmImageFile):
 
     def _open(self) -> None:
         super()._open()
-        self._mode = "RGB"
+        self._mode, self.custom_mimetype = "RGB", "image/x-portable-pixmap"
 
     def load(self) -> Any:  # Pillow does not export the type
         if self.tile and isinstance(self.fp, io.BytesIO):

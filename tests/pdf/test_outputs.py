@@ -19,6 +19,7 @@ from support.pdfs import (
     numbered_pages,
     write_pdf,
 )
+from support.processes import run_script
 
 THUMB = "--variant=thumb:max-side=64,format=webp"
 
@@ -156,3 +157,22 @@ def test_a_page_crosses_to_another_process_whole():
     page = next(pdf.render_pages(make_pdf(Page()), words=True, variants={"a": {"dpi": 9}}))
     copy = pickle.loads(pickle.dumps(page))
     assert (copy.words, copy.variants["a"].data) == (page.words, page.variants["a"].data)
+
+
+def test_a_multipage_document_is_given_up_at_its_first_failure(renderer):
+    source = write_pdf(Path("a.pdf"), Page(size=(100, 16000)), *[Page()] * 500)
+    report = renderer.render_files(source, "out", multipage=True, text=True)
+    assert (len(report.failures), len(list(Path("out").glob("a/*.txt"))) < 250) == (1, True)
+
+
+def test_a_spool_that_cannot_be_written_costs_only_its_document():
+    write_pdf(Path("in/a.pdf"), *[Page(size=(2000, 2000))] * 60)
+    write_pdf(Path("in/b.pdf"))
+    said = run_script("""
+        import resource, signal
+        from fastexec import pdf
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+        print(pdf.render_files("in", "out", multipage=True))
+    """)
+    assert said == "<Report: 1 rendered, 0 skipped, 1 failed>"

@@ -1,5 +1,6 @@
 """Files that are untidy but whole, passwords' spellings, /UserUnit and portfolios."""
 
+import io
 import re
 from pathlib import Path
 
@@ -132,3 +133,21 @@ def test_a_long_document_whose_pages_are_read_on_demand_has_them_all(renderer):
     document = make_pdf(*(Page(size=(100 + number, 50)) for number in range(300)))
     assert renderer.info(document).result().page_sizes == [(100 + n, 50) for n in range(300)]
     assert renderer.submit_page(document, 290, dpi=72).result().width == 389
+
+
+@pytest.mark.parametrize("true_counts", [True, False])
+def test_a_long_tree_with_branches_among_its_pages_keeps_their_order(renderer, true_counts):
+    sizes = [(100 + number, 50) for number in range(600)]
+    with pikepdf.open(io.BytesIO(make_pdf(*(Page(size=size) for size in sizes)))) as document:
+        root = document.Root.Pages
+        pages = list(root.Kids)
+
+        def branch(kids):
+            entries = {"/Type": pikepdf.Name.Pages, "/Kids": kids, "/Count": len(kids)}
+            return document.make_indirect(pikepdf.Dictionary(entries))
+
+        extra = [branch([])] * true_counts
+        root.Kids = [*pages[:3], *extra, *pages[3:400], branch(pages[400:402]), *pages[402:]]
+        root.Count = len(root.Kids)
+        document.save(saved := io.BytesIO())
+    assert renderer.info(saved.getvalue(), box="media").result().page_sizes == sizes

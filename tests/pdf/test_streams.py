@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from fastexec import CancellationTokenSource, OperationCancelled, QueueFull, pdf
+from fastexec import CancellationTokenSource, ExecutorShutdown, OperationCancelled, QueueFull, pdf
 from support.gates import eventually, in_thread
 from support.pdfs import RED_SQUARE, Page, make_pdf, numbered_pages, resaved, slow_page, write_pdf
+from support.processes import run_script
 from support.rendering import await_slow_page, drawing_slow_pages
 
 
@@ -132,6 +133,65 @@ class TestAsync:
 
         assert asyncio.run(read())
         eventually(lambda: not drawing_slow_pages(os.getpid()))
+
+    def test_two_readers_share_the_pages_and_a_cancelled_read_loses_none(self, renderer):
+        pages = renderer.render_pages(make_pdf(*numbered_pages(20)))
+
+        async def numbers():
+            return [page.number async for page in pages]
+
+        async def read():
+            first = asyncio.ensure_future(anext(pages))
+            await asyncio.sleep(0)
+            taken = [] if first.cancel() else [first.result().number]
+            return sum(await asyncio.gather(numbers(), numbers()), taken)
+
+        assert sorted(asyncio.run(read())) == list(range(1, 21))
+
+
+class TestEnding:
+    def test_its_sources_can_close_it(self, renderer):
+        def sources():
+            yield make_pdf(Page())
+            pages.close()
+            yield make_pdf(Page())
+
+        pages = renderer.stream(sources())
+        assert list(pages) == []
+
+    def test_another_thread_can_close_it_while_its_sources_block(self, renderer, gate):
+        pages = renderer.stream(gate() or make_pdf(Page()) for _ in range(2))
+        reading = in_thread(list, pages)
+        gate.await_arrival()
+        pages.close()
+        gate.open()
+        assert reading() == []
+
+    def test_a_closed_renderer_gives_the_pages_that_it_has_finished(self):
+        with pdf.Renderer(1) as renderer:
+            next(pages := renderer.render_pages(document := make_pdf(*numbered_pages(9))))
+        assert [next(pages).number, next(pages).number] == [2, 3]
+        for call in (lambda: next(pages), lambda: renderer.render_pages(document)):
+            with pytest.raises(ExecutorShutdown):
+                call()
+
+    def test_a_forked_child_cannot_read_its_parents(self):
+        said = run_script("""
+            import os, warnings
+            from fastexec import pdf
+            from support.pdfs import make_pdf, numbered_pages
+            warnings.simplefilter("ignore")
+            next(pages := pdf.render_pages(make_pdf(*numbered_pages(99))))
+            if os.fork() == 0:
+                try:
+                    list(pages)
+                except RuntimeError:
+                    print("refused", flush=True)
+                os._exit(0)
+            os.wait()
+            print(len(list(pages)))
+        """)
+        assert said.split() == ["refused", "98"]
 
 
 class TestDocument:

@@ -34,6 +34,9 @@ class Backend(Protocol):
     def backlog(self) -> contextlib.AbstractContextManager[Callable[[float], None]]:
         """Gives a way to say how many seconds of work a batch has left."""
 
+    def check_open(self) -> None:
+        """Raises ExecutorShutdown."""
+
     def count_workers(self) -> int: ...
 
     def trace(self, path: Path) -> contextlib.AbstractContextManager[None]: ...

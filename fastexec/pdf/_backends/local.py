@@ -47,6 +47,7 @@ def default_memory_limit(workers: int) -> int:
 
 class LocalBackend:
     is_local = True
+    _is_closed = False
 
     def __init__(
         self,
@@ -74,6 +75,10 @@ class LocalBackend:
 
     def backlog(self) -> contextlib.AbstractContextManager[Callable[[float], None]]:
         return contextlib.nullcontext(lambda seconds: None)
+
+    def check_open(self) -> None:
+        if self._is_closed:
+            raise fastexec.ExecutorShutdown("the renderer has been closed")
 
     def count_workers(self) -> int:
         return self._workers
@@ -112,6 +117,7 @@ class LocalBackend:
         return self._submit(_perform_chunk, requests, priority, token, reply, Dispatch.WORKER)
 
     def close(self, cancel_pending: bool) -> None:
+        self._is_closed = True
         self._executor.shutdown(cancel_pending)
 
     def _submit[Result](

@@ -270,9 +270,7 @@ class Batch:
             self._record(outcome, document)
         elif isinstance(outcome, HeldPage):
             self._plan.note_duration(document, outcome.record.seconds or 0.0)
-            if document.spool is not None:
-                with self._writing(document):
-                    document.spool.add(outcome)
+            self._hold(document, outcome)
         elif isinstance(outcome, PageCount):
             self._add_pages(document, outcome)
             portfolio = document.named._replace(source=document.source, fetch=None)
@@ -283,10 +281,23 @@ class Batch:
         elif page is None:
             self._fail_source(outcome, document)
         else:
-            self._record(Record.of(outcome), document)
-            if document.spool is not None:
-                document.spool.close()
-                document.spool = None
+            self._fail_page(document, outcome)
+
+    def _hold(self, document: OpenDocument, page: HeldPage) -> None:
+        try:
+            with self._writing(document):
+                if document.spool is not None:
+                    document.spool.add(page)
+        except OutputError:
+            raise
+        except RenderError as error:
+            self._fail_page(document, error)
+
+    def _fail_page(self, document: OpenDocument, error: RenderError) -> None:
+        self._record(Record.of(error), document)
+        if document.spool is not None:
+            document.spool.close()
+            document.spool, document.is_given_up = None, True
 
     def _store(self, document: OpenDocument, request: WritePage, page: UnwrittenPage) -> None:
         if self._tars is None:

@@ -1,8 +1,10 @@
 """Collecting a document's pages, in whatever order they come, into one TIFF file."""
 
+import contextlib
 import pickle
 import weakref
 from collections.abc import Iterator
+from typing import IO
 
 from fastexec import CancellationToken
 from fastexec.pdf._protocol import HeldPage
@@ -19,7 +21,7 @@ class PageSpool:
         self._sink = sink
         self._file = sink.open_scratch_file()
         self._positions: dict[int | None, int] = {}
-        self.close = weakref.finalize(self, self._file.close)
+        self.close = weakref.finalize(self, _discard, self._file)
 
     def add(self, page: HeldPage) -> None:
         """Raises OSError."""
@@ -41,3 +43,8 @@ class PageSpool:
         for _, position in sorted(self._positions.items()):
             self._file.seek(position)
             yield pickle.load(self._file)
+
+
+def _discard(file: IO[bytes]) -> None:
+    with contextlib.suppress(OSError):  # closing flushes, which a full disk refuses
+        file.close()

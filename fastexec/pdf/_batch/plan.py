@@ -41,6 +41,7 @@ class OpenDocument:
         self.started: set[int] = set()  # the pages to remove if the source changes
         self.spool: PageSpool | None = None  # of a multi-page file, until a page fails
         self.has_changed = False
+        self.is_given_up = False  # its multi-page file has lost a page, so the rest are of no use
         self.pages: deque[int | None] = deque()  # not handed out; None stands for counting them
         self.is_waiting = False  # whether it is in the plan's heap
         self.chunks_under_way = 0
@@ -94,7 +95,7 @@ class Plan:
         ended = []
         for document in dict.fromkeys(planned.document for planned in chunk):
             document.chunks_under_way -= 1
-            if document.has_changed:
+            if document.has_changed or document.is_given_up:
                 document.pages.clear()
             if document.pages and document.failures.tries_left:
                 self._let_wait(document)

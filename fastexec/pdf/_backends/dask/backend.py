@@ -45,6 +45,7 @@ _PATIENCE_WITHOUT_WORKERS = 60.0
 
 class DaskBackend:
     is_local = False
+    _is_closed = False
 
     def __init__(
         self,
@@ -80,6 +81,10 @@ class DaskBackend:
     def backlog(self) -> Iterator[Callable[[float], None]]:
         with contextlib.closing(Backlog(self._client, self.count_workers)) as backlog:
             yield backlog.note
+
+    def check_open(self) -> None:
+        if self._is_closed:
+            raise fastexec.ExecutorShutdown("the renderer has been closed")
 
     def count_workers(self) -> int:
         return max(self._count_threads(), 1)
@@ -127,6 +132,7 @@ class DaskBackend:
         )
 
     def close(self, cancel_pending: bool) -> None:
+        self._is_closed = True
         self._waiters.shutdown(cancel_pending)
         if self._owns_client:
             self._client.close()

@@ -235,7 +235,7 @@ class PdfDocument:
             worn.close()
         if self._reader is not None:
             worn_reader = self._reader
-            self._reader = ObjectReader(self._contents, self._password)
+            self._reader = ObjectReader(self._contents, self._password, worn_reader.flat_nodes)
             worn_reader.close()
 
     def _size_of(self, number: int) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from fastexec.pdf._worker.reading import objects
 from fastexec.pdf._worker.reading.inventory import StreamCache
 from fastexec.pdf._worker.reading.layers import Layers
 from fastexec.pdf._worker.reading.objects import Obj
-from fastexec.pdf._worker.reading.page_tree import PageTree
+from fastexec.pdf._worker.reading.page_tree import PageTree, find_flat_nodes
 from fastexec.pdf._worker.reading.portfolios import Attachment, attachments_of
 
 _DROPPED_PAGE = "Pages tree includes non-dictionary object"
@@ -26,22 +26,29 @@ logging.getLogger("pikepdf").addHandler(logging.NullHandler())  # we report dama
 
 
 class ObjectReader:
-    def __init__(self, contents: Contents, password: bytes) -> None:
-        """Raises pikepdf.PasswordError, or pikepdf.PdfError if it is beyond repair."""
+    def __init__(
+        self, contents: Contents, password: bytes, flat_nodes: set[object] | None = None
+    ) -> None:
+        """Raises pikepdf.PasswordError, or pikepdf.PdfError if it is beyond repair.
+
+        `flat_nodes` is that of an earlier reader of the same contents.
+        """
         with contextlib.ExitStack() as resources, warnings.catch_warnings(action="ignore"):
             file = resources.enter_context(contents.open_file())
             is_small = contents.size <= _LARGEST_MAPPED
             access = pikepdf.AccessMode.mmap if is_small else pikepdf.AccessMode.stream
-            self.pdf = resources.enter_context(
-                pikepdf.open(
-                    file,
-                    password=password,
-                    inherit_page_attributes=False,
-                    access_mode=access,
-                )
+            open_pdf = functools.partial(
+                pikepdf.open,
+                file,
+                password=password,
+                inherit_page_attributes=False,
+                access_mode=access,
             )
+            self.pdf = resources.enter_context(open_pdf())
             self.catalog: Obj = self.pdf.Root
-            self.pages = PageTree(objects.dictionary(self.catalog, "/Pages"))
+            root = objects.dictionary(self.catalog, "/Pages")
+            self.flat_nodes = find_flat_nodes(root, open_pdf) if flat_nodes is None else flat_nodes
+            self.pages = PageTree(root, self.flat_nodes)
             self.has_dropped_pages = any(_DROPPED_PAGE in text for text in self.pdf.get_warnings())
             """Whether qpdf, in repairing it, has closed the gaps that lost pages left."""
             self.layers = Layers(self.catalog)
