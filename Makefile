@@ -25,7 +25,7 @@ test: $(VENV)/.dev
 # PYTHON must be a free-threaded build. The executor, unlike the renderer, also runs on 3.14's.
 test-free-threaded:
 	PIP_IGNORE_REQUIRES_PYTHON=1 $(MAKE) test VENV=.venv-free-threaded COMPILE=fastexec/_* \
-		ARGS="$(addprefix tests/,executor reactor process futures faults model stress) $(ARGS)"
+		ARGS="$(addprefix tests/,executor reactor process futures faults model stress) -k 'not renderer' $(ARGS)"
 
 test-packaging: $(VENV)/.dev
 	TEST_PACKAGING=1 $(BIN)/pytest tests/project/test_packaging.py -o faulthandler_timeout=900 $(ARGS)

@@ -13,6 +13,8 @@ LEFT_OUT = {
     "its calls cannot be pickled, so one that has failed may free its worker for the next": [
         "ForkserverProcessPoolShutdownTest.test_processes_terminate",
         "SpawnProcessPoolShutdownTest.test_processes_terminate",
+        "ForkserverProcessPoolExecutorTest.test_saturation",
+        "SpawnProcessPoolExecutorTest.test_saturation",
     ],
     "a crash fails one task, and the pool goes on": ["test_killed_child"],
     "a failure to unpickle fails one task, with the error itself": [

@@ -40,6 +40,10 @@ WEIGHTS = {
 }
 
 
+class Passing(Intended):
+    """It is retried, unless its task has been cancelled."""
+
+
 class Traffic:
     """Any thread, signal handler or finalizer may call `act`."""
 
@@ -154,10 +158,10 @@ class Traffic:
         def flaky(token, entry):
             nonlocal failures
             if (failures := failures - 1) >= 0:
-                raise LookupError
+                raise Passing
             return self.polling(token, entry)
 
-        retry = fastexec.Retry(3, self.random.choice([0, MOMENT]), on=LookupError)
+        retry = fastexec.Retry(3, self.random.choice([0, MOMENT]), on=Passing)
         self.offer(self.native(), flaky, retry=retry)
 
     def parallel_for(self):
