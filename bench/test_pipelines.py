@@ -2,7 +2,7 @@
 
 import concurrent.futures
 import ctypes
-import multiprocessing
+import multiprocessing.pool
 import time
 
 import pytest
@@ -47,15 +47,26 @@ def test_map_on_processes(race):
             "mpire": (mpire and (lambda: other.map(identity, items, n_splits=8)), None),
         }
         work = "ProcessExecutor.map of 200,000"
-        race(work, lambda: list(ours.map(native_identity, items)), peers, count=len(items))
+        race(
+            work, lambda: list(ours.map(native_identity, items)), peers, count=len(items), rounds=15
+        )
 
 
 def test_map_on_threads(race):
     items = range(50_000)
-    with concurrent.futures.ThreadPoolExecutor(2) as standard, fastexec.Executor(2) as ours:
-        peers = {"standard library": (lambda: list(standard.map(identity, items)), 100)}
+    with (
+        concurrent.futures.ThreadPoolExecutor(2) as standard,
+        multiprocessing.pool.ThreadPool(2) as chunking,
+        fastexec.Executor(2) as ours,
+    ):
+        peers = {
+            "standard library": (lambda: list(standard.map(identity, items)), 100),
+            "multiprocessing ThreadPool": (lambda: chunking.map(identity, items), None),
+        }
         work = "Executor.map of 50,000"
-        race(work, lambda: list(ours.map(native_identity, items)), peers, count=len(items))
+        race(
+            work, lambda: list(ours.map(native_identity, items)), peers, count=len(items), rounds=15
+        )
 
 
 def test_a_lambda_with_a_large_global(race):
@@ -64,7 +75,7 @@ def test_a_lambda_with_a_large_global(race):
     with fastexec.ProcessExecutor(2) as ours:
         peers = {"a named function": (lambda: list(ours.map(workloads.look_up, items)), 0.5)}
         work = "ProcessExecutor.map of a lambda with a large global"
-        race(work, lambda: list(ours.map(reader, items)), peers, count=len(items))
+        race(work, lambda: list(ours.map(reader, items)), peers, count=len(items), rounds=15)
 
 
 @pytest.mark.parametrize("count", [1000, 100_000])

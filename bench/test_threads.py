@@ -58,9 +58,20 @@ def plain():
         yield executor
 
 
+@functools.cache
+def fastthreadpool_works():
+    """On Python 3.15 it unlocks a lock twice, which aborts the interpreter."""
+    trial = (
+        "import fastthreadpool; pool = fastthreadpool.Pool(2)\n"
+        "for number in range(1_000_000): pool.submit(lambda x: x, number)\n"
+        "pool.shutdown()"
+    )
+    return subprocess.run([sys.executable, "-c", trial], capture_output=True).returncode == 0
+
+
 @pytest.fixture
 def futureless():
-    if fastthreadpool is None:
+    if not fastthreadpool_works():
         yield None
         return
     pool = fastthreadpool.Pool(2)

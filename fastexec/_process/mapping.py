@@ -12,10 +12,9 @@ from fastexec._core.errors import Crash
 from fastexec._map_iterator import Call, ChunkRunner, Ran
 from fastexec._on_demand import OnDemand
 from fastexec._process.pickling import Codec, PackedError
-from fastexec._process.plain import is_plain
+from fastexec._process.plain import are_scalars, is_plain
 
 _FUNCTIONS_KEPT = 8
-_SCALARS = {type(None), bool, int, float, str, bytes}
 
 _functions: dict[bytes, Callable[..., object]] = {}  # in a worker; least recent first
 _codec = Codec()
@@ -82,7 +81,7 @@ def _run_many(
     began = time.monotonic()
     results, errors, _ = run_items(token, function, items, stops_at_error, most_seconds)
     apart = {}
-    for position, result in () if _SCALARS.issuperset(map(type, results)) else enumerate(results):
+    for position, result in () if are_scalars(results) else enumerate(results):
         if not is_plain(result):
             results[position] = None
             try:

@@ -17,6 +17,15 @@ def is_plain(value):
     return budget_after(value, MAX_OBJECTS) >= 0
 
 
+def are_scalars(list values):
+    cdef type kind
+    for value in values:
+        kind = type(value)
+        if not (PyLong_CheckExact(value) or value is None or kind is float or kind is str):
+            return False
+    return True
+
+
 cdef int budget_after(value, int budget) except -2:
     """What is left of the budget after the value, or -1 if it is not plain."""
     cdef type kind = type(value)
